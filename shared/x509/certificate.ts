@@ -1,0 +1,37 @@
+import { X509Certificate } from 'node:crypto';
+import { childrenOf, type Der, decode, tagOf } from './der.ts';
+import { fromPem } from './pem.ts';
+import { readExtensions } from './profile.ts';
+
+export function parseCertificates(pem: string): X509Certificate[] {
+  return fromPem('CERTIFICATE', pem).map((der) => new X509Certificate(der));
+}
+
+/** Clean PEM, without repeats. */
+export function bundlePem(certificates: readonly X509Certificate[]): string {
+  return [...new Set(certificates.map(String))].join('');
+}
+
+export interface Validity {
+  notBefore: number;
+  notAfter: number;
+}
+
+export function validityOf(certificate: X509Certificate): Validity {
+  return { notBefore: Date.parse(certificate.validFrom), notAfter: Date.parse(certificate.validTo) };
+}
+
+/** The parts that `X509Certificate` shows only as text, or not at all. */
+export interface CertificateFields {
+  subject: Der;
+  publicKeyInfo: Der;
+  extensions: Map<string, Buffer>;
+}
+
+export function fieldsOf(certificate: X509Certificate): CertificateFields {
+  const fields = childrenOf(childrenOf(decode(certificate.raw))[0]);
+  const [, , , , subject, publicKeyInfo] = fields.filter((field) => tagOf(field) === undefined);
+  if (!subject || !publicKeyInfo) throw new Error('expected an X.509 structure');
+  const wrapper = fields.find((field) => tagOf(field) === 3);
+  return { subject, publicKeyInfo, extensions: readExtensions(wrapper && childrenOf(wrapper)[0]) };
+}
