@@ -1,0 +1,22 @@
+import { setTimeout as delay } from 'node:timers/promises';
+
+export interface Clock {
+  /** Wall-clock time in milliseconds. It can jump. */
+  now(): number;
+  /** Resolves after `ms` of running time, or as soon as `signal` aborts. It never rejects. */
+  sleep(ms: number, signal?: AbortSignal): Promise<void>;
+}
+
+/** A longer timeout overflows and fires at once. */
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  sleep: (ms, signal) => delay(Math.min(Math.max(ms, 0), MAX_TIMEOUT_MS), undefined, { signal }).catch(() => {}),
+};
+
+/** The pause after `failures` failures in a row: it doubles up to `maxMs`, and its upper half is random. */
+export function backoffMs(failures: number, firstMs: number, maxMs: number): number {
+  const ceiling = Math.min(firstMs * 2 ** (failures - 1), maxMs);
+  return ceiling / 2 + (Math.random() * ceiling) / 2;
+}

@@ -1,0 +1,38 @@
+/** Names that users, charts and running sidecars depend on. None of them may change. */
+
+export const INJECTION_LABEL = 'podtls.io/injection';
+export const INJECTION_ENABLED = 'enabled';
+export const INJECT_ANNOTATION = 'podtls.io/inject';
+
+/** Set to "true" by the webhook, so that the issuer can watch injected pods alone. It authorises nothing. */
+export const INJECTED_LABEL = 'podtls.io/injected';
+
+export const SIDECAR_NAME = 'podtls';
+export const TOKEN_AUDIENCE = 'podtls.io/issuer';
+export const DEFAULT_CLASS = 'default';
+/** The name of the credential that `podtls.io/OPTION` annotations describe. */
+export const DEFAULT_CREDENTIAL = 'default';
+
+export const TRUST_CONFIG_MAP = 'podtls-trust';
+export const ISSUER_CA_KEY = 'issuer-ca.crt';
+/** The issuer Service's cluster IP, for pods that have no cluster DNS. */
+export const ISSUER_ADDRESS_KEY = 'issuer-address';
+
+export const ISSUER_SERVICE = 'podtls-issuer';
+export const WEBHOOK_SERVICE = 'podtls-webhook';
+export const ISSUER_PORT = 9404;
+
+export const LIMITS = {
+  credentialsPerPod: 8,
+  nameEntries: 64,
+  namesPerCertificate: 256,
+  hostsPerPod: 5000,
+  csrsPerRequest: 100,
+  kerberosServices: 16,
+  minLifetimeSeconds: 10,
+} as const;
+
+/** Namespaces that are never injected or served: their pods must start while podtls is down. */
+export function isExemptNamespace(namespace: string, ownNamespace: string): boolean {
+  return namespace === ownNamespace || namespace === 'kube-system';
+}

@@ -1,0 +1,6 @@
+/** The part of pino's interface that we use, so that the sidecar can log without it. Never pass a key or a token. */
+export interface Log {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}

@@ -1,0 +1,106 @@
+/**
+ * The `/v1` protocol between a sidecar and the issuer: JSON over HTTPS, with the pod's token as a bearer token.
+ * Sidecars outlive upgrades, so both sides ignore fields they do not know, and a field is never removed.
+ */
+import type { RefusalCode } from './refusal.ts';
+import type { Identity, Usage } from './x509/profile.ts';
+
+export const ROUTES = {
+  offer: '/v1/offer',
+  credential: '/v1/credential',
+  served: '/v1/served',
+  eviction: '/v1/eviction',
+} as const;
+
+export const MAX_WAIT_SECONDS = 60;
+
+/** What a pod's annotations ask of the issuer. Anyone can write one by hand, so it only chooses. */
+export interface CredentialRequest {
+  /** The credential's name within the pod. */
+  credential: string;
+  class: string;
+  /** Entries as `formatNameEntry` writes them. Empty with `trustOnly` or `hosts`. */
+  names: string[];
+  lifetimeSeconds?: number;
+  usages?: Usage[];
+  trustOnly?: boolean;
+  kerberosServices?: string[];
+  /** The name of a ConfigMap that lists outside machines. */
+  hosts?: string;
+}
+
+/** What both steps send. */
+export interface Ask {
+  request: CredentialRequest;
+  /** The IPs that the sidecar sees. They are never signed: the issuer only waits until the API server agrees. */
+  podIPs: string[];
+  /** The pod has had this credential before, so a name that has vanished is left out and not waited for. */
+  renewal?: boolean;
+}
+
+/**
+ * Step 1, a long poll. The issuer answers 200 with an Offer, or a 4xx Refusal, as soon as that differs from `known`.
+ * If nothing differs within `waitSeconds`, it answers 204 for a known Offer and repeats a known Refusal.
+ * A new Refusal that only says "not yet" is held for up to 2 s, in case it passes by itself.
+ */
+export interface OfferCall extends Ask {
+  /** The `version` of the last Offer or Refusal. */
+  known?: string;
+  /** 0 to MAX_WAIT_SECONDS. */
+  waitSeconds?: number;
+}
+
+export interface Offer {
+  version: string;
+  /** The class's trust bundle in PEM. A `keyPair` Delivery brings the whole bundle instead, and a keytab has none. */
+  trust: string;
+  /** The roots of the issuer's own TLS, which reach a sidecar sooner this way than through its mount. */
+  issuerTrust: string;
+  grant: Grant;
+}
+
+/** One certificate that the pod may have. `host` is set for an outside machine, and names its folder. */
+export interface Subject extends Identity {
+  host?: string;
+}
+
+export type Grant =
+  | { kind: 'trust' }
+  /** The sidecar makes a key and a CSR for each subject. */
+  | { kind: 'certificates'; subjects: Subject[]; usages: Usage[] }
+  /** Someone else made the key. Step 2 fetches it, and again whenever `revision` changes. */
+  | { kind: 'keyPair'; revision: string }
+  | { kind: 'keytab'; revision: string; principals: string[] };
+
+/** Step 2. `csrs` holds 1 to LIMITS.csrsPerRequest requests for a `certificates` grant, and none for the others. */
+export interface CredentialCall extends Ask {
+  csrs?: { host?: string; csr: string }[];
+}
+
+export type Delivery =
+  /** PEM chains, leaf first, in the order of `csrs`. */
+  | { kind: 'certificates'; chains: string[] }
+  /** PEM. `key` is PKCS#8. `trust` may be empty when a public CA issued the chain. */
+  | { kind: 'keyPair'; revision: string; chain: string; key: string; trust: string }
+  /** `keytab` is base64. */
+  | { kind: 'keytab'; revision: string; keytab: string; krb5Conf: string };
+
+/** Sent when the app turns out to serve an old certificate, and when it catches up. Answered with 204. */
+export interface ServedCall {
+  credential: string;
+  port: number;
+  stale: boolean;
+}
+
+/** Asks the issuer to evict the calling pod. Answered with 204. */
+export interface EvictionCall {
+  credential: string;
+}
+
+/** The body of every answer that is no success. A 429 or 503 also carries `Retry-After`. */
+export interface RefusalBody {
+  code: RefusalCode;
+  /** The cause and the fix, safe to show to the pod's owner. */
+  message: string;
+  version?: string;
+}

@@ -1,0 +1,67 @@
+/**
+ * What the webhook freezes into a sidecar's environment. An upgrade can pair one release's webhook with another's
+ * sidecar image, so fields are only ever added.
+ */
+import type { CredentialRequest } from './protocol.ts';
+import type { KeyType } from './x509/keys.ts';
+
+/** Holds a SidecarConfig as JSON. */
+export const CONFIG_ENV = 'PODTLS_CONFIG';
+/** Holds the downward API's `status.podIPs`, separated by commas. */
+export const POD_IPS_ENV = 'PODTLS_POD_IPS';
+
+export const FILE_NAMES = [
+  'tls.crt',
+  'tls.key',
+  'ca.crt',
+  'tls-combined.pem',
+  'keystore.p12',
+  'truststore.p12',
+  'keytab',
+  'krb5.conf',
+] as const;
+export type FileName = (typeof FILE_NAMES)[number];
+
+export const FORMATS = ['pem', 'pkcs12'] as const;
+export type Format = (typeof FORMATS)[number];
+
+export type Reload =
+  { kind: 'http'; url: string } | { kind: 'signal'; signal: NodeJS.Signals; process: string } | { kind: 'evict' };
+
+export interface VerifyPort {
+  port: number;
+  protocol: 'tls' | 'postgres';
+}
+
+export interface CredentialConfig {
+  request: CredentialRequest;
+  /** Where the sidecar has this credential's volume. */
+  directory: string;
+  keyType: KeyType;
+  /** The mode of every file that holds a key. */
+  keyMode: number;
+  formats: Format[];
+  fileNames?: Partial<Record<FileName, string>>;
+  /** The environment variable that holds the PKCS#12 password. Without it, the password is `changeit`. */
+  passwordEnv?: string;
+  reload?: Reload;
+  verify?: VerifyPort;
+}
+
+export interface IssuerEndpoint {
+  /** The name in the issuer's certificate, which is also dialled unless `addressFile` is set. */
+  host: string;
+  port: number;
+  caFile: string;
+  tokenFile: string;
+  /** For a pod without cluster DNS: a file that holds the IP to dial. */
+  addressFile?: string;
+}
+
+export interface SidecarConfig {
+  issuer: IssuerEndpoint;
+  /** A memory volume that only the sidecar mounts: what it needs after a restart, and what its probe reads. */
+  stateDirectory: string;
+  metricsPort?: number;
+  credentials: CredentialConfig[];
+}
