@@ -1,0 +1,16 @@
+export { type Api, ApiError, type Manifest } from './api.ts';
+export type { Cluster } from './cluster.ts';
+export { dedicatedCluster, sharedCluster } from './clusters.ts';
+export { eventually } from './eventually.ts';
+export { handshake } from './handshake.ts';
+export { APP_UID, busyboxImage, nodeImage, programImage } from './images.ts';
+export { callIssuer } from './issuer.ts';
+export { container, deployment, pod, service } from './manifests.ts';
+export { isReady, type Namespace } from './namespace.ts';
+export { hostPort } from './network.ts';
+export { outsideData } from './outside-data.ts';
+export { podtlsImage } from './podtls-image.ts';
+export { installPodtls, uninstallPodtls, upgradePodtls } from './release.ts';
+export { PODTLS_NAMESPACE } from './report.ts';
+export { attempt, run, tools } from './run.ts';
+export { defer } from './scope.ts';

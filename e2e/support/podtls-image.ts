@@ -1,0 +1,27 @@
+import { join } from 'node:path';
+import { digest, digestOfFiles } from './digest.ts';
+import { cachedImage, type Image } from './image-cache.ts';
+import { type ImageSpec, programImage } from './images.ts';
+import { run } from './run.ts';
+import { NODE_VERSION } from './settings.ts';
+
+export interface PodtlsImageOptions {
+  nodeVersion?: number;
+  /** More to put in the base, such as `{ programs: ['kadmin'] }`. */
+  base?: Partial<ImageSpec>;
+}
+
+/** The real Dockerfile, built on a stand-in for the distroless base: Node and its libraries, and no shell. */
+export async function podtlsImage({ nodeVersion = NODE_VERSION, base }: PodtlsImageOptions = {}): Promise<Image> {
+  // Distroless does not have node on its PATH either.
+  const env = { PATH: '/usr/local/bin:/usr/sbin:/usr/bin' };
+  const standIn = await programImage({ name: 'base', node: nodeVersion, shell: false, env, ...base });
+  const key = digest(standIn.tag, digestOfFiles('Dockerfile', 'dist'));
+
+  return cachedImage('podtls', key, async ({ name, archive }, work) => {
+    const storage = ['--root', join(work, 'storage'), '--runroot', join(work, 'run'), '--storage-driver', 'vfs'];
+    const from = ['--build-arg', `BASE=docker-archive:${standIn.archive}`];
+    const to = ['--disable-compression', '--format', 'docker', '--tag', `docker-archive:${archive}:${name}`];
+    await run(['buildah', ...storage, 'build', '--isolation', 'chroot', ...from, ...to, '.']);
+  });
+}

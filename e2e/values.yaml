@@ -1,0 +1,1 @@
+# Helm values of the shared cluster. The image is set by the harness.
