@@ -33,7 +33,7 @@ interface View {
   headers?: Record<string, string | string[]>;
 }
 
-/** The API server over pooled connections: a call costs a millisecond or so, where a kubectl costs a hundred. */
+/** The API server over pooled connections: far cheaper than a kubectl for each call. */
 export class Api {
   constructor(
     protected readonly connection: Connection,
