@@ -4,3 +4,13 @@ export interface Log {
   warn(fields: object, message: string): void;
   error(fields: object, message: string): void;
 }
+
+/** Fastify's logger options: JSON lines with a named level and an ISO time. */
+export function loggerOptions(level: string): object {
+  return {
+    level,
+    base: null,
+    formatters: { level: (label: string) => ({ level: label }) },
+    timestamp: () => `,"time":"${new Date().toISOString()}"`,
+  };
+}

@@ -27,6 +27,8 @@ export interface CredentialRequest {
   kerberosServices?: string[];
   /** The name of a ConfigMap that lists outside machines. */
   hosts?: string;
+  /** The pod wants to be evicted instead of reloading. */
+  evict?: boolean;
 }
 
 /** What both steps send. */

@@ -35,7 +35,7 @@ export interface VerifyPort {
 
 export interface CredentialConfig {
   request: CredentialRequest;
-  /** Where the sidecar has this credential's volume. */
+  /** Where the sidecar has this credential's volume. It publishes in FILES_SUBDIRECTORY. */
   directory: string;
   keyType: KeyType;
   /** The mode of every file that holds a key. */
@@ -64,4 +64,15 @@ export interface SidecarConfig {
   stateDirectory: string;
   metricsPort?: number;
   credentials: CredentialConfig[];
+}
+
+/**
+ * The root of a memory emptyDir is sticky and belongs to root. There, `fs.protected_symlinks` (on in most
+ * distributions) lets only a link's owner follow it. So the files are in a folder of the sidecar's own, which
+ * the app mounts as a subPath.
+ */
+export const FILES_SUBDIRECTORY = '.files';
+
+export function fileNameOf(config: Pick<CredentialConfig, 'fileNames'>, file: FileName): string {
+  return config.fileNames?.[file] ?? file;
 }

@@ -14,6 +14,7 @@ export const integer = (value: number): Der => primitive(Type.INTEGER, asn1.inte
 export const bigInteger = (bytes: Buffer): Der => primitive(Type.INTEGER, bytes.toString('latin1'));
 export const octets = (bytes: Buffer): Der => primitive(Type.OCTETSTRING, bytes.toString('latin1'));
 export const utf8 = (text: string): Der => primitive(Type.UTF8, Buffer.from(text).toString('latin1'));
+export const bmp = (text: string): Der => primitive(Type.BMPSTRING, text);
 export const bits = (bytes: Buffer, unused = 0): Der =>
   primitive(Type.BITSTRING, String.fromCharCode(unused) + bytes.toString('latin1'));
 export const TRUE: Der = primitive(Type.BOOLEAN, '\xff');

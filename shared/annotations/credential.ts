@@ -1,0 +1,73 @@
+/** One credential's options, checked against each other and completed with the defaults. */
+import { DEFAULT_CLASS, DEFAULT_CREDENTIAL } from '../contract.ts';
+import { InvalidValue } from '../errors.ts';
+import type { CredentialRequest } from '../protocol.ts';
+import type { CredentialOptions } from './options.ts';
+
+export interface Credential {
+  name: string;
+  options: CredentialOptions;
+  mountPath: string;
+  request: CredentialRequest;
+}
+
+type Option = keyof CredentialOptions;
+
+const DEFAULT_NAMES = ['pod', 'services'];
+
+export function defaultMountPath(credential: string): string {
+  return credential === DEFAULT_CREDENTIAL ? '/var/run/podtls' : `/var/run/podtls-${credential}`;
+}
+
+export function annotationKey(credential: string, option: Option): string {
+  return `${credential === DEFAULT_CREDENTIAL ? '' : `${credential}.`}podtls.io/${option}`;
+}
+
+export function describeCredential(name: string, options: CredentialOptions): Credential {
+  const conflict = findConflict(options);
+  if (conflict) {
+    const [option, other, reason] = conflict;
+    throw new InvalidValue(
+      `annotation ${annotationKey(name, option)} does not go with ${annotationKey(name, other)}: ${reason}`,
+    );
+  }
+  return {
+    name,
+    options,
+    mountPath: options['mount-path'] ?? defaultMountPath(name),
+    request: {
+      credential: name,
+      class: options.class ?? DEFAULT_CLASS,
+      names: options['trust-only'] || options.hosts ? [] : (options.names ?? DEFAULT_NAMES),
+      lifetimeSeconds: options.lifetime,
+      usages: options.usages,
+      trustOnly: options['trust-only'] || undefined,
+      kerberosServices: options['kerberos-services'],
+      hosts: options.hosts,
+      evict: options.reload?.kind === 'evict' || undefined,
+    },
+  };
+}
+
+function findConflict(options: CredentialOptions): [Option, Option, string] | undefined {
+  const pkcs12 = options.format?.includes('pkcs12');
+  const aboutOwnCertificate: Option | undefined =
+    (options.names && 'names') ??
+    (options['verify-port'] && 'verify-port') ??
+    (options.reload?.kind === 'evict' ? 'reload' : undefined);
+  if (options['trust-only']) {
+    const option = options.hosts ? 'hosts' : aboutOwnCertificate;
+    if (option) return [option, 'trust-only', 'that credential has no certificate'];
+  }
+  if (options.hosts && aboutOwnCertificate) {
+    return [
+      aboutOwnCertificate,
+      'hosts',
+      "those certificates are other machines'; declare a further credential for the pod's own",
+    ];
+  }
+  if (options.hosts && pkcs12) return ['format', 'hosts', 'certificates for outside machines come as pem only'];
+  if (options['pkcs12-password-secret'] && !pkcs12)
+    return ['pkcs12-password-secret', 'format', 'add pkcs12 to the format'];
+  return undefined;
+}
