@@ -1,0 +1,42 @@
+/** Which user the sidecar runs as, and so who can read the keys. */
+import type { V1Container, V1PodSpec, V1SecurityContext } from '@kubernetes/client-node';
+import { annotationKey } from '../shared/annotations/credential.ts';
+import type { PodRequest } from '../shared/annotations/parse.ts';
+import { InvalidValue } from '../shared/errors.ts';
+
+export interface SidecarIdentity {
+  securityContext: V1SecurityContext;
+  keyMode: number;
+}
+
+const IMAGE_USER = 65_532;
+
+export function chooseIdentity(spec: V1PodSpec, containers: V1Container[], request: PodRequest): SidecarIdentity {
+  const appUser = request.options['run-as-user'] ?? sharedNonRootUser(spec, containers);
+  const signalling = request.credentials.find(({ options }) => options.reload?.kind === 'signal');
+  if (signalling && appUser === undefined) {
+    throw new InvalidValue(
+      `annotation ${annotationKey(signalling.name, 'reload')} sends a signal, which needs the user ID of its target: ` +
+        'give every container the same non-root runAsUser, or set podtls.io/run-as-user ("0" for a process that runs as root)',
+    );
+  }
+  // With no UID of its own the sidecar takes the pod's, the platform's or the image's. It must not inherit root.
+  const runAsUser = appUser ?? (spec.securityContext?.runAsUser === 0 ? IMAGE_USER : undefined);
+  const sharedMode = spec.securityContext?.fsGroup === undefined ? 0o644 : 0o640;
+  return {
+    keyMode: appUser === undefined ? sharedMode : 0o600,
+    securityContext: {
+      runAsUser,
+      runAsNonRoot: runAsUser !== 0,
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ['ALL'] },
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
+  };
+}
+
+function sharedNonRootUser(spec: V1PodSpec, containers: V1Container[]): number | undefined {
+  const [first, ...rest] = containers.map((each) => each.securityContext?.runAsUser ?? spec.securityContext?.runAsUser);
+  return first !== 0 && rest.every((user) => user === first) ? first : undefined;
+}

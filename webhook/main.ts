@@ -1,0 +1,34 @@
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import { systemClock } from '../shared/clock.ts';
+import { EVERY_ADDRESS, serveStatus, terminationSignal } from '../shared/serving.ts';
+import { readSettings } from '../shared/settings.ts';
+import { createWebhookServer } from './server.ts';
+import { followServingPair, readServingPair } from './serving-files.ts';
+import type { InjectionSettings } from './settings.ts';
+
+interface WebhookSettings {
+  injection: InjectionSettings;
+  port: number;
+  metricsPort: number;
+  tlsDirectory: string;
+  logLevel: string;
+}
+
+async function main(): Promise<void> {
+  const { injection, port, metricsPort, tlsDirectory, logLevel } = readSettings<WebhookSettings>(
+    process.env,
+    'PODTLS_SETTINGS',
+  );
+  const signal = terminationSignal();
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 500 });
+
+  const server = createWebhookServer({ settings: injection, tls: readServingPair(tlsDirectory), registry, logLevel });
+  await server.listen({ port, host: EVERY_ADDRESS });
+  await serveStatus({ port: metricsPort }, registry);
+  await followServingPair(tlsDirectory, server.server, systemClock, server.log, signal);
+  await server.close();
+  process.exit(0);
+}
+
+void main();

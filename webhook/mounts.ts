@@ -1,0 +1,45 @@
+import { posix } from 'node:path';
+import type { V1Container, V1VolumeMount } from '@kubernetes/client-node';
+import { annotationKey, type Credential } from '../shared/annotations/credential.ts';
+import { InvalidValue } from '../shared/errors.ts';
+import { FILES_SUBDIRECTORY } from '../shared/sidecar-config.ts';
+import { filesVolumeName } from './volumes.ts';
+
+/**
+ * The mounts that one of the user's containers should have. One that starts before the sidecar, such as a mesh's
+ * proxy, gets the volume's root: the kubelet would create a missing subPath as root's, and sticky.
+ */
+export function mountsFor(
+  container: V1Container,
+  credentials: Credential[],
+  ourVolumes: Set<string>,
+  startsEarlier: boolean,
+): V1VolumeMount[] {
+  const taken = [
+    ...(container.volumeMounts ?? []).filter(({ name }) => !ourVolumes.has(name)).map(({ mountPath }) => mountPath),
+    ...(container.volumeDevices ?? []).map(({ devicePath }) => devicePath),
+  ];
+  const wanted = credentials.filter(({ options }) => options.containers?.includes(container.name) ?? true);
+  return wanted.map((credential) => {
+    const { name, mountPath } = credential;
+    const others = wanted.filter((other) => other !== credential).map((other) => other.mountPath);
+    const clash = [...taken, ...others].find((path) => isAtOrUnder(path, mountPath));
+    if (clash) {
+      throw new InvalidValue(
+        `container ${container.name} has a mount at ${clash}, where podtls would mount ${mountPath}: choose another folder ` +
+          `with ${annotationKey(name, 'mount-path')}, or leave the container out of ${annotationKey(name, 'containers')}`,
+      );
+    }
+    const subPath = startsEarlier ? undefined : FILES_SUBDIRECTORY;
+    return { name: filesVolumeName(credential), mountPath, readOnly: true, subPath };
+  });
+}
+
+function isAtOrUnder(path: string, folder: string): boolean {
+  return resolved(path).startsWith(resolved(folder));
+}
+
+/** In most images /var/run is a link to /run. */
+function resolved(path: string): string {
+  return posix.normalize(`/${path}/`).replace(/^\/var\/run\//, '/run/');
+}

@@ -1,0 +1,45 @@
+/** Translates between AdmissionReviews and `inject`. */
+import { InvalidValue } from '../shared/errors.ts';
+import { inject } from './inject.ts';
+import type { Pod } from './pod.ts';
+import type { InjectionSettings } from './settings.ts';
+
+export interface AdmissionRequest {
+  uid: string;
+  kind?: { group?: string; kind?: string };
+  subResource?: string;
+  operation?: string;
+  namespace?: string;
+  object?: Pod;
+}
+
+export interface AdmissionResponse {
+  uid: string;
+  allowed: boolean;
+  status?: { code: number; message: string };
+  patchType?: 'JSONPatch';
+  patch?: string;
+}
+
+export const RESULTS = ['injected', 'unchanged', 'refused', 'error'] as const;
+
+export interface Verdict {
+  result: (typeof RESULTS)[number];
+  response: AdmissionResponse;
+}
+
+export function review(request: AdmissionRequest, settings: InjectionSettings): Verdict {
+  const { uid, object, namespace = '' } = request;
+  const isNewPod =
+    request.operation === 'CREATE' && request.kind?.kind === 'Pod' && !request.kind.group && !request.subResource;
+  try {
+    // A pod without containers is invalid, and the API server has the better message for it.
+    const patch = isNewPod && object?.spec?.containers ? inject(object, namespace, settings) : [];
+    if (patch.length === 0) return { result: 'unchanged', response: { uid, allowed: true } };
+    const encoded = Buffer.from(JSON.stringify(patch)).toString('base64');
+    return { result: 'injected', response: { uid, allowed: true, patchType: 'JSONPatch', patch: encoded } };
+  } catch (error) {
+    if (!(error instanceof InvalidValue)) throw error;
+    return { result: 'refused', response: { uid, allowed: false, status: { code: 400, message: error.message } } };
+  }
+}

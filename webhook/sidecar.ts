@@ -1,0 +1,107 @@
+/** The container that we inject, with the pod's request frozen into its environment. */
+import type { V1Container, V1EnvVar, V1PodSpec } from '@kubernetes/client-node';
+import { type Credential, defaultMountPath } from '../shared/annotations/credential.ts';
+import type { PodRequest } from '../shared/annotations/parse.ts';
+import { ISSUER_ADDRESS_KEY, ISSUER_CA_KEY, ISSUER_PORT, ISSUER_SERVICE, SIDECAR_NAME } from '../shared/contract.ts';
+import { CONFIG_ENV, type CredentialConfig, POD_IPS_ENV, type SidecarConfig } from '../shared/sidecar-config.ts';
+import { chooseIdentity } from './identity.ts';
+import { chooseResources } from './resources.ts';
+import type { InjectionSettings } from './settings.ts';
+import { filesVolumeName, ISSUER_VOLUME, lacksClusterDns, STATE_VOLUME, TOKEN_FILE } from './volumes.ts';
+
+/** Lists the containers that the sidecar's user and resources were chosen for. */
+export const CONTAINERS_ENV = 'PODTLS_CONTAINERS';
+
+const NODE = '/nodejs/bin/node';
+const DEFAULT_METRICS_PORT = 9405;
+const ISSUER_DIRECTORY = '/podtls/issuer';
+const STATE_DIRECTORY = '/podtls/state';
+
+export function metricsPortOf(spec: V1PodSpec, { options }: PodRequest): number | undefined {
+  const port = options['metrics-port'] ?? (spec.hostNetwork ? 'off' : DEFAULT_METRICS_PORT);
+  return port === 'off' ? undefined : port;
+}
+
+export function buildSidecar(
+  spec: V1PodSpec,
+  containers: V1Container[],
+  request: PodRequest,
+  settings: InjectionSettings,
+): V1Container {
+  const { securityContext, keyMode } = chooseIdentity(spec, containers, request);
+  const config = buildConfig(spec, request, keyMode, settings);
+  return {
+    name: SIDECAR_NAME,
+    image: settings.image,
+    imagePullPolicy: settings.imagePullPolicy,
+    restartPolicy: 'Always',
+    command: [NODE, '--max-semi-space-size=1', '/app/sidecar.cjs'],
+    env: [
+      // The kubelet would expand $(NAME) in a user's text.
+      { name: CONFIG_ENV, value: JSON.stringify(config).replaceAll('$', '\\u0024') },
+      { name: POD_IPS_ENV, valueFrom: { fieldRef: { fieldPath: 'status.podIPs' } } },
+      { name: CONTAINERS_ENV, value: containers.map(({ name }) => name).join(',') },
+      ...request.credentials.flatMap(passwordVariable),
+    ],
+    ports: config.metricsPort ? [{ name: 'podtls-metrics', containerPort: config.metricsPort }] : undefined,
+    // A postStart hook would hold back the pod's status, and with it the IPs that the certificate waits for.
+    startupProbe: {
+      exec: { command: [NODE, '/app/probe.cjs'] },
+      periodSeconds: 1,
+      timeoutSeconds: 30,
+      failureThreshold: 1_000_000_000,
+    },
+    resources: chooseResources(spec, containers, request.options, settings.resources),
+    securityContext,
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    volumeMounts: [
+      ...request.credentials.map((credential) => ({
+        name: filesVolumeName(credential),
+        mountPath: defaultMountPath(credential.name),
+      })),
+      { name: STATE_VOLUME, mountPath: STATE_DIRECTORY },
+      { name: ISSUER_VOLUME, mountPath: ISSUER_DIRECTORY, readOnly: true },
+    ],
+  };
+}
+
+function buildConfig(
+  spec: V1PodSpec,
+  request: PodRequest,
+  keyMode: number,
+  settings: InjectionSettings,
+): SidecarConfig {
+  return {
+    issuer: {
+      host: `${ISSUER_SERVICE}.${settings.namespace}.svc`,
+      port: ISSUER_PORT,
+      caFile: `${ISSUER_DIRECTORY}/${ISSUER_CA_KEY}`,
+      tokenFile: `${ISSUER_DIRECTORY}/${TOKEN_FILE}`,
+      addressFile: lacksClusterDns(spec) ? `${ISSUER_DIRECTORY}/${ISSUER_ADDRESS_KEY}` : undefined,
+    },
+    stateDirectory: STATE_DIRECTORY,
+    metricsPort: metricsPortOf(spec, request),
+    credentials: request.credentials.map((credential) => credentialConfig(credential, keyMode)),
+  };
+}
+
+function credentialConfig(credential: Credential, keyMode: number): CredentialConfig {
+  const { options } = credential;
+  return {
+    request: credential.request,
+    directory: defaultMountPath(credential.name),
+    keyType: options['key-type'] ?? 'ecdsa-p256',
+    keyMode: options['key-mode'] ?? keyMode,
+    formats: options.format ?? ['pem'],
+    fileNames: options['file-names'],
+    passwordEnv: passwordVariable(credential)[0]?.name,
+    reload: options.reload,
+    verify: options['verify-port'],
+  };
+}
+
+function passwordVariable({ name, options }: Credential): V1EnvVar[] {
+  const secretKeyRef = options['pkcs12-password-secret'];
+  if (!secretKeyRef) return [];
+  return [{ name: `PODTLS_PASSWORD_${name.toUpperCase().replaceAll('-', '_')}`, valueFrom: { secretKeyRef } }];
+}

@@ -1,0 +1,59 @@
+import type { V1PodSpec, V1Volume } from '@kubernetes/client-node';
+import type { Credential } from '../shared/annotations/credential.ts';
+import {
+  DEFAULT_CREDENTIAL,
+  ISSUER_ADDRESS_KEY,
+  ISSUER_CA_KEY,
+  TOKEN_AUDIENCE,
+  TRUST_CONFIG_MAP,
+} from '../shared/contract.ts';
+
+export const STATE_VOLUME = 'podtls-state';
+/** The token and the issuer's CA. Only the sidecar mounts it. */
+export const ISSUER_VOLUME = 'podtls-issuer';
+export const TOKEN_FILE = 'token';
+
+const FILES_VOLUME = 'podtls';
+const FURTHER_FILES_PREFIX = 'podtls-files-';
+
+export function filesVolumeName({ name }: Credential): string {
+  return name === DEFAULT_CREDENTIAL ? FILES_VOLUME : FURTHER_FILES_PREFIX + name;
+}
+
+export function buildVolumes(spec: V1PodSpec, credentials: Credential[]): V1Volume[] {
+  const keys = lacksClusterDns(spec) ? [ISSUER_CA_KEY, ISSUER_ADDRESS_KEY] : [ISSUER_CA_KEY];
+  const token = { audience: TOKEN_AUDIENCE, expirationSeconds: tokenSeconds(spec), path: TOKEN_FILE };
+  const trust = { name: TRUST_CONFIG_MAP, items: keys.map((key) => ({ key, path: key })) };
+  return [
+    ...credentials.map((credential) => memoryVolume(filesVolumeName(credential), [credential])),
+    memoryVolume(STATE_VOLUME, credentials),
+    { name: ISSUER_VOLUME, projected: { sources: [{ serviceAccountToken: token }, { configMap: trust }] } },
+  ];
+}
+
+export function lacksClusterDns({ hostNetwork, dnsPolicy = 'ClusterFirst' }: V1PodSpec): boolean {
+  return dnsPolicy === 'Default' || (hostNetwork === true && dnsPolicy === 'ClusterFirst');
+}
+
+export function holdsOurToken(volume: V1Volume): boolean {
+  return volume.projected?.sources?.some((source) => source.serviceAccountToken?.audience === TOKEN_AUDIENCE) ?? false;
+}
+
+/** Whether a volume has both a name and a shape that we inject. */
+export function looksInjected(volume: V1Volume): boolean {
+  const { name } = volume;
+  if (holdsOurToken(volume)) return name === ISSUER_VOLUME;
+  const named = name === FILES_VOLUME || name === STATE_VOLUME || name.startsWith(FURTHER_FILES_PREFIX);
+  return named && volume.emptyDir !== undefined;
+}
+
+/** Each file takes a page, and two generations exist during a swap. */
+function memoryVolume(name: string, credentials: Credential[]): V1Volume {
+  const forHosts = credentials.some(({ request }) => request.hosts);
+  return { name, emptyDir: { medium: 'Memory', sizeLimit: forHosts ? '128Mi' : '8Mi' } };
+}
+
+/** The kubelet renews a token with a fifth of its life left, and stops once the pod is terminating. */
+function tokenSeconds({ terminationGracePeriodSeconds = 30 }: V1PodSpec): number {
+  return Math.min(Math.max(3600, 5 * terminationGracePeriodSeconds), 7 * 86_400);
+}
