@@ -1,0 +1,56 @@
+/** Asks an app which certificate it serves, on a new connection and with no session to resume. */
+import { once } from 'node:events';
+import { connect, type Socket } from 'node:net';
+import { connect as connectTls } from 'node:tls';
+import type { VerifyPort } from '../../shared/sidecar-config.ts';
+import type { KeyPair } from '../material.ts';
+
+const TIMEOUT_MS = 3000;
+const POSTGRES_SSL_REQUEST = Buffer.from('0000000804d2162f', 'hex');
+
+/** Tries each address in turn, since an app may listen on only one. Returns the certificate's DER. */
+export async function servedCertificate(addresses: string[], target: VerifyPort, pair: KeyPair): Promise<Buffer> {
+  let failure: unknown;
+  for (const host of addresses) {
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    const socket = connect({ host, port: target.port, signal });
+    try {
+      await once(socket, 'connect');
+      if (target.protocol === 'postgres') await askPostgresForTls(socket, signal);
+      return await shakeHands(socket, pair);
+    } catch (error) {
+      failure ??= error;
+    } finally {
+      socket.on('error', () => {}).destroySoon();
+    }
+  }
+  throw failure;
+}
+
+async function askPostgresForTls(socket: Socket, signal: AbortSignal): Promise<void> {
+  socket.write(POSTGRES_SSL_REQUEST);
+  const [answer] = await once(socket, 'data', { signal });
+  if (String(answer) !== 'S') throw new Error('PostgreSQL has TLS turned off');
+}
+
+function shakeHands(socket: Socket, { chain, key, identity }: KeyPair): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    // Nothing is sent, and the answer is compared byte for byte, so there is nothing to verify.
+    const tls = connectTls({ socket, servername: identity?.dnsNames[0], cert: chain, key, rejectUnauthorized: false });
+    let seen: Buffer | undefined;
+    const look = (): void => {
+      seen ??= tls.getPeerCertificate()?.raw;
+    };
+    const finish = (error?: unknown): void =>
+      seen ? resolve(seen) : reject(error ?? new Error('the app closed the connection'));
+    // A TLS 1.2 server that rejects our certificate never completes the handshake, but has shown its own by the time the keys exist.
+    tls
+      .on('keylog', look)
+      .on('error', finish)
+      .on('close', () => finish());
+    tls.on('secureConnect', () => {
+      look();
+      tls.end(() => finish());
+    });
+  });
+}

@@ -1,0 +1,20 @@
+import type { Clock } from '../shared/clock.ts';
+import type { Log } from '../shared/log.ts';
+import type { CredentialConfig } from '../shared/sidecar-config.ts';
+import type { Issuer } from './client/issuer.ts';
+import type { Notes } from './files/notes.ts';
+import type { CredentialMetrics } from './metrics.ts';
+
+/** What the parts that look after one credential share. */
+export interface Context {
+  config: CredentialConfig;
+  password: string;
+  podIPs: string[];
+  notes: Notes;
+  issuer: Issuer;
+  metrics: CredentialMetrics;
+  clock: Clock;
+  log: Log;
+  /** Aborts when the sidecar stops. */
+  signal: AbortSignal;
+}

@@ -1,0 +1,59 @@
+import { messageOf } from '../../shared/errors.ts';
+import type { Context } from '../context.ts';
+import type { Material } from '../material.ts';
+import { render } from './formats.ts';
+import { currentGeneration, pruneGenerations, removeAll, swapTo, writeGeneration } from './layout.ts';
+import { digestOf, type Published } from './record.ts';
+
+/** Long enough for a reader that has resolved `..data`. Watchers of a single file hear of a change only when it ends. */
+const OLD_GENERATION_MS = 2000;
+
+/** Publishes a credential's files. A kill at any step leaves a complete set, with its record. */
+export class Publisher {
+  readonly #context: Context;
+  readonly #lingering = new Set<string>();
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** `intact` is the current generation, if its files are known to be good. */
+  publish(material: Material, intact: Published | undefined): Published {
+    const { config, password, podIPs, notes } = this.#context;
+    this.prune();
+    const files = render(material, config, password);
+    const digests = Object.fromEntries(files.map(({ path, content }) => [path, digestOf(content)]));
+    // An outside machine's files are many and nobody watches them. The pod's own are new files each time, for watchers.
+    const generation = writeGeneration(
+      config.directory,
+      files,
+      ({ path }) => path.includes('/') && intact?.digests[path] === digests[path],
+    );
+    const published = { generation, material, podIPs, digests };
+    notes.write(generation, JSON.stringify(published));
+
+    const previous = currentGeneration(config.directory);
+    swapTo(config.directory, generation);
+    if (previous) void this.#retire(previous);
+    return published;
+  }
+
+  prune(): void {
+    const { config, notes } = this.#context;
+    const current = currentGeneration(config.directory);
+    pruneGenerations(config.directory, [current, ...this.#lingering]);
+    removeAll(notes.directory, (name) => name.startsWith('..') && name !== current);
+  }
+
+  async #retire(generation: string): Promise<void> {
+    const { clock, log, signal } = this.#context;
+    this.#lingering.add(generation);
+    await clock.sleep(OLD_GENERATION_MS, signal);
+    this.#lingering.delete(generation);
+    try {
+      if (!signal.aborted) this.prune();
+    } catch (error) {
+      log.warn({ error: messageOf(error) }, 'cannot remove old files');
+    }
+  }
+}

@@ -1,0 +1,55 @@
+/** What the sidecar notes about each generation, for its probe and for itself after a restart. */
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { sameMembers } from '../../shared/list.ts';
+import type { CredentialConfig, SidecarConfig } from '../../shared/sidecar-config.ts';
+import { endOf, type Material } from '../material.ts';
+import { currentGeneration, filesDirectory } from './layout.ts';
+import { Notes } from './notes.ts';
+
+/** The note that says why a credential has no files yet. */
+export const STATUS_NOTE = 'status';
+
+export interface Published {
+  generation: string;
+  material: Material;
+  /** The pod's IPs at the time. Other ones mean that the sandbox was rebuilt. */
+  podIPs: string[];
+  /** Each file's digest, by path. */
+  digests: Record<string, string>;
+}
+
+export function notesOf({ stateDirectory }: SidecarConfig, { request }: CredentialConfig): Notes {
+  return new Notes(stateDirectory, 'credentials', request.credential);
+}
+
+export function digestOf(content: string | Buffer): string {
+  return createHash('sha256').update(content).digest('base64url');
+}
+
+export function readPublished(volume: string, notes: Notes): Published | undefined {
+  const text = notes.read(currentGeneration(volume) ?? 'none');
+  return text ? JSON.parse(text) : undefined;
+}
+
+/**
+ * Whether an app may start on these files. Their key, chain and names were checked before they were published, so
+ * it is enough that they are the same bytes, have not ended, and name the pod's present IPs.
+ */
+export function isServable(
+  { material, podIPs, digests }: Published,
+  volume: string,
+  currentIPs: string[],
+  now: number,
+): boolean {
+  const namesThePod = material.pairs.some(({ identity }) => identity?.ips.some((ip) => podIPs.includes(ip)));
+  if (now >= endOf(material) || (namesThePod && !sameMembers(podIPs, currentIPs))) return false;
+  try {
+    return Object.entries(digests).every(
+      ([path, digest]) => digestOf(readFileSync(join(filesDirectory(volume), path))) === digest,
+    );
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,44 @@
+/** The start gate: holds the app back until every credential's files are good. */
+import type { Clock } from '../shared/clock.ts';
+import type { CredentialConfig, SidecarConfig } from '../shared/sidecar-config.ts';
+import { currentGeneration } from './files/layout.ts';
+import { isServable, notesOf, readPublished, STATUS_NOTE } from './files/record.ts';
+
+const POLL_MS = 20;
+
+/** Returns nothing once the app may start. After `patienceMs` it returns why it may not. */
+export async function waitAtGate(
+  config: SidecarConfig,
+  podIPs: string[],
+  clock: Clock,
+  patienceMs: number,
+): Promise<string | undefined> {
+  const deadline = performance.now() + patienceMs;
+  const reasons: string[] = [];
+  for (const credential of config.credentials) {
+    if (await waitForFiles(config, credential, podIPs, clock, deadline)) continue;
+    const status = notesOf(config, credential).read(STATUS_NOTE) || 'the sidecar has had no answer from the issuer yet';
+    reasons.push(`podtls credential "${credential.request.credential}" is not ready: ${status}`);
+  }
+  return reasons.length > 0 ? reasons.join('\n') : undefined;
+}
+
+async function waitForFiles(
+  config: SidecarConfig,
+  credential: CredentialConfig,
+  podIPs: string[],
+  clock: Clock,
+  deadline: number,
+): Promise<boolean> {
+  let examined: string | undefined;
+  for (;;) {
+    const generation = currentGeneration(credential.directory);
+    if (generation !== examined) {
+      examined = generation;
+      const published = readPublished(credential.directory, notesOf(config, credential));
+      if (published && isServable(published, credential.directory, podIPs, clock.now())) return true;
+    }
+    if (performance.now() >= deadline) return false;
+    await clock.sleep(POLL_MS);
+  }
+}

@@ -1,0 +1,45 @@
+/** Every rule about when the sidecar acts. Times are wall-clock milliseconds. */
+import { backoffMs } from '../shared/clock.ts';
+import { TokenBucket } from '../shared/token-bucket.ts';
+import type { KeyPair, Material } from './material.ts';
+
+/** Counts from receipt and not from `notBefore`: a backdated certificate would otherwise be due at once. */
+export function renewalTime(receivedAt: number, notAfter: number): number {
+  return receivedAt + Math.max((notAfter - receivedAt) * (2 / 3 - Math.random() / 10), 1000);
+}
+
+/** After the first renewal, and early enough that a disruption budget can let replicas go in turn. */
+export function evictionTime({ receivedAt, notAfter }: KeyPair): number {
+  return receivedAt + (notAfter - receivedAt) * (2 / 3 + Math.random() / 7);
+}
+
+export function nextRenewal(material: Material | undefined): number {
+  return Math.min(...(material?.pairs ?? []).map(({ renewAt }) => renewAt ?? Infinity));
+}
+
+/** Once one pair is due, those near their time go with it, so that a thousand hosts make one swap. */
+export function isPastHalfLife({ receivedAt, notAfter }: KeyPair, now: number): boolean {
+  return now >= (receivedAt + notAfter) / 2;
+}
+
+/** How long an app may take to pick up a new certificate before it counts as stale. */
+export function reloadGraceMs({ receivedAt, notAfter }: KeyPair): number {
+  return Math.min(Math.max((notAfter - receivedAt) / 10, 2000), 10_000);
+}
+
+/** The pause before calling the issuer again. `untilRenewalMs` is undefined while the app waits for its files. */
+export function retryDelayMs(failures: number, untilRenewalMs: number | undefined): number {
+  if (untilRenewalMs === undefined) return backoffMs(failures, 250, 8000);
+  // A pod in no hurry comes back at its leisure, so a replica's pods do not all land on the next one at once.
+  const leisure = Math.random() * Math.min(untilRenewalMs, 10_000);
+  return Math.max(backoffMs(failures, 500, 15_000), leisure);
+}
+
+/** Paces certificates that are not due, such as those for a label that flaps. */
+export function earlyIssueBudget(): TokenBucket {
+  return new TokenBucket(5, 0.1);
+}
+
+export function pollBudget(): TokenBucket {
+  return new TokenBucket(15, 1);
+}

@@ -1,0 +1,55 @@
+import { setMaxListeners } from 'node:events';
+import type { Registry } from 'prom-client';
+import type { Clock } from '../shared/clock.ts';
+import type { Log } from '../shared/log.ts';
+import { createIssuerClient } from './client/issuer.ts';
+import type { PodEnvironment } from './environment.ts';
+import { Notes } from './files/notes.ts';
+import { notesOf } from './files/record.ts';
+import { Keeper } from './keeper.ts';
+import { createMetrics } from './metrics.ts';
+
+export interface SidecarOptions extends PodEnvironment {
+  registry: Registry;
+  clock: Clock;
+  /** Makes a log whose every line has these fields. */
+  logWith(fields: object): Log;
+  signal: AbortSignal;
+}
+
+const DEFAULT_PASSWORD = 'changeit';
+const ISSUER_TRUST_NOTE = 'issuer-ca.crt';
+
+/** Looks after every credential of the pod until `signal` aborts. */
+export async function runSidecar({
+  config,
+  podIPs,
+  passwords,
+  registry,
+  clock,
+  logWith,
+  signal,
+}: SidecarOptions): Promise<void> {
+  setMaxListeners(0, signal);
+  const podNotes = new Notes(config.stateDirectory);
+  const issuer = createIssuerClient(config.issuer, {
+    read: () => podNotes.read(ISSUER_TRUST_NOTE),
+    write: (pem) => podNotes.write(ISSUER_TRUST_NOTE, pem),
+  });
+  const metricsOf = createMetrics(registry);
+  const keepers = config.credentials.map((each) => {
+    const { credential } = each.request;
+    return new Keeper({
+      config: each,
+      password: passwords.get(credential) ?? DEFAULT_PASSWORD,
+      notes: notesOf(config, each),
+      metrics: metricsOf(credential),
+      log: logWith({ credential }),
+      podIPs,
+      issuer,
+      clock,
+      signal,
+    });
+  });
+  await Promise.all(keepers.map((keeper) => keeper.run()));
+}
