@@ -7,6 +7,14 @@ export const INJECT_ANNOTATION = 'podtls.io/inject';
 /** Set to "true" by the webhook, so that the issuer can watch injected pods alone. It authorises nothing. */
 export const INJECTED_LABEL = 'podtls.io/injected';
 
+/** On a class, or on the serving CA's Secret: each new value starts a staged rotation. */
+export const ROTATE_ANNOTATION = 'podtls.io/rotate';
+/** In the same places: lists the IDs of roots to drop at once. */
+export const DISTRUST_ANNOTATION = 'podtls.io/distrust';
+
+/** On a Secret that a `secret` class may hand out. */
+export const CLASS_LABEL = 'podtls.io/class';
+
 export const SIDECAR_NAME = 'podtls';
 export const TOKEN_AUDIENCE = 'podtls.io/issuer';
 export const DEFAULT_CLASS = 'default';

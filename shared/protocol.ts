@@ -43,7 +43,7 @@ export interface Ask {
 /**
  * Step 1, a long poll. The issuer answers 200 with an Offer, or a 4xx Refusal, as soon as that differs from `known`.
  * If nothing differs within `waitSeconds`, it answers 204 for a known Offer and repeats a known Refusal.
- * A new Refusal that only says "not yet" is held for up to 2 s, in case it passes by itself.
+ * A new Refusal that only says "not yet" is held for a few seconds, in case it passes by itself.
  */
 export interface OfferCall extends Ask {
   /** The `version` of the last Offer or Refusal. */

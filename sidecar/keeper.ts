@@ -1,4 +1,5 @@
 /** Keeps one credential current: ask, obtain, publish, and again, for as long as the pod lives. */
+import { childController } from '../shared/abort.ts';
 import { messageOf } from '../shared/errors.ts';
 import { type Ask, MAX_WAIT_SECONDS, type Offer } from '../shared/protocol.ts';
 import { AppLink } from './app/link.ts';
@@ -9,7 +10,7 @@ import { isServable, type Published, readPublished, STATUS_NOTE } from './files/
 import { endOf } from './material.ts';
 import { type Plan, planFor } from './plan.ts';
 import { earlyIssueBudget, nextRenewal, pollBudget, retryDelayMs } from './schedule.ts';
-import { childController, sleepUntil } from './tasks.ts';
+import { sleepUntil } from './tasks.ts';
 
 /** Lets the issuer end a poll that lasts until renewal, since breaking it off would cost the connection. */
 const POLL_SLACK_MS = 1000;

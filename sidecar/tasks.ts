@@ -1,4 +1,4 @@
-/** Small pieces for work that waits, repeats and is cut short. */
+/** Small pieces for work that waits and repeats. */
 import { backoffMs, type Clock } from '../shared/clock.ts';
 
 /** Timers stand still while a machine sleeps and ignore a clock's jump, so the wall clock is read this often. */
@@ -19,12 +19,4 @@ export async function keepTrying(
   for (let failures = 1; !signal.aborted && !(await attempt()); failures++) {
     await clock.sleep(backoffMs(failures, 500, maxPauseMs), signal);
   }
-}
-
-/** A controller that also aborts with `parent`. Unlike AbortSignal.any on Node 20, it leaves nothing behind. */
-export function childController(parent: AbortSignal): AbortController {
-  const child = new AbortController();
-  if (parent.aborted) child.abort();
-  parent.addEventListener('abort', () => child.abort(), { signal: child.signal });
-  return child;
 }

@@ -14,6 +14,8 @@ interface WebhookSettings {
   logLevel: string;
 }
 
+const DRAIN_MS = 2000;
+
 async function main(): Promise<void> {
   const { injection, port, metricsPort, tlsDirectory, logLevel } = readSettings<WebhookSettings>(
     process.env,
@@ -23,10 +25,17 @@ async function main(): Promise<void> {
   const registry = new Registry();
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 500 });
 
-  const server = createWebhookServer({ settings: injection, tls: readServingPair(tlsDirectory), registry, logLevel });
+  const server = createWebhookServer({
+    settings: injection,
+    tls: readServingPair(tlsDirectory),
+    registry,
+    logLevel,
+    draining: signal,
+  });
   await server.listen({ port, host: EVERY_ADDRESS });
   await serveStatus({ port: metricsPort }, registry);
   await followServingPair(tlsDirectory, server.server, systemClock, server.log, signal);
+  await systemClock.sleep(DRAIN_MS);
   await server.close();
   process.exit(0);
 }

@@ -1,5 +1,5 @@
 import type { Server } from 'node:https';
-import Fastify, { type FastifyInstance } from 'fastify';
+import Fastify, { type FastifyInstance, LogController } from 'fastify';
 import { Counter, Histogram, type Registry } from 'prom-client';
 import { loggerOptions } from '../shared/log.ts';
 import type { ServingPair } from '../shared/serving.ts';
@@ -15,9 +15,17 @@ export interface WebhookOptions {
   tls: ServingPair;
   registry: Registry;
   logLevel: string;
+  /** Once it aborts, each answer closes its connection, so that the API server moves to another replica. */
+  draining: AbortSignal;
 }
 
-export function createWebhookServer({ settings, tls, registry, logLevel }: WebhookOptions): FastifyInstance<Server> {
+export function createWebhookServer({
+  settings,
+  tls,
+  registry,
+  logLevel,
+  draining,
+}: WebhookOptions): FastifyInstance<Server> {
   const registers = [registry];
   const admissions = new Counter({
     name: 'podtls_admissions_total',
@@ -36,7 +44,7 @@ export function createWebhookServer({ settings, tls, registry, logLevel }: Webho
   const server = Fastify({
     https: tls,
     logger: loggerOptions(logLevel),
-    disableRequestLogging: true,
+    logController: new LogController({ disableRequestLogging: true }),
     bodyLimit: BODY_LIMIT,
     requestTimeout: 30_000,
     // Longer than the API server keeps an idle connection, so that it never sends on one that we are closing.
@@ -47,6 +55,7 @@ export function createWebhookServer({ settings, tls, registry, logLevel }: Webho
 
   // No schema: Fastify's would strip the fields that it does not list.
   server.post<{ Body?: { request?: AdmissionRequest } }>(ADMISSION_ROUTE, ({ body }, reply) => {
+    if (draining.aborted) reply.header('connection', 'close');
     const request = body?.request;
     if (typeof request?.uid !== 'string') return reply.code(400).send({ message: 'expected an AdmissionReview' });
     const stop = duration.startTimer();

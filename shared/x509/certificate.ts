@@ -35,3 +35,8 @@ export function fieldsOf(certificate: X509Certificate): CertificateFields {
   const wrapper = fields.find((field) => tagOf(field) === 3);
   return { subject, publicKeyInfo, extensions: readExtensions(wrapper && childrenOf(wrapper)[0]) };
 }
+
+/** The start of the SHA-256 fingerprint: how statuses, annotations and truststores name a root. */
+export function rootId(root: X509Certificate): string {
+  return root.fingerprint256.replaceAll(':', '').slice(0, 16).toLowerCase();
+}

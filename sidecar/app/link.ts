@@ -1,4 +1,5 @@
 /** Everything that the sidecar does towards the app: tell it of new files, confirm that it listened, or replace it. */
+import { childController } from '../../shared/abort.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { sameMembers } from '../../shared/list.ts';
 import type { Reload } from '../../shared/sidecar-config.ts';
@@ -6,7 +7,7 @@ import type { Context } from '../context.ts';
 import type { Published } from '../files/record.ts';
 import type { KeyPair } from '../material.ts';
 import { evictionTime } from '../schedule.ts';
-import { childController, keepTrying, sleepUntil } from '../tasks.ts';
+import { keepTrying, sleepUntil } from '../tasks.ts';
 import { callHook } from './hook.ts';
 import { signalTopmost } from './signal.ts';
 import { Verifier } from './verifier.ts';

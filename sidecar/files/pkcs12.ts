@@ -1,5 +1,6 @@
 /** PKCS#12 stores (RFC 7292). forge's own writer handles only RSA, and Java sees its truststores as empty. */
 import { createHash, createHmac, type KeyObject, randomBytes, type X509Certificate } from 'node:crypto';
+import { rootId } from '../../shared/x509/certificate.ts';
 import {
   bmp,
   type Der,
@@ -41,7 +42,7 @@ export function keystore(key: KeyObject, chain: X509Certificate[], password: str
 export function truststore(roots: X509Certificate[], password: string): Buffer {
   const trusted = attribute(OID.javaTrustedUsage, oid(OID.anyExtendedKeyUsage));
   const bags = roots.map((root) => {
-    const alias = `ca-${root.fingerprint256.replaceAll(':', '').slice(0, 16).toLowerCase()}`;
+    const alias = `ca-${rootId(root)}`;
     return certificateBag(root, set(trusted, attribute(OID.friendlyName, bmp(alias))));
   });
   return store(bags, password);
