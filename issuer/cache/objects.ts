@@ -1,0 +1,90 @@
+/** Kubernetes objects, trimmed to the fields that names may come from. What is not here cannot reach a certificate. */
+import type { V1Namespace, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
+import { canonicalIps } from '../../shared/ip.ts';
+
+export type Labels = Record<string, string>;
+
+export interface Pod {
+  namespace: string;
+  name: string;
+  uid: string;
+  labels: Labels;
+  serviceAccount: string;
+  nodeName?: string;
+  hostNetwork: boolean;
+  hostname?: string;
+  subdomain?: string;
+  ips: string[];
+  /** Its status still lists its IPs, but they are free for other pods. */
+  finished: boolean;
+}
+
+export interface Service {
+  namespace: string;
+  name: string;
+  type: string;
+  selector: Labels;
+  clusterIPs: string[];
+  /** Host names and IPs, as a controller wrote them. */
+  ingress: string[];
+}
+
+export interface Node {
+  /** Its name, then the host names and IPs of its status. */
+  addresses: string[];
+}
+
+export interface Namespace {
+  name: string;
+  labels: Labels;
+  terminating: boolean;
+}
+
+export function trimPod({ metadata = {}, spec, status }: V1Pod): Pod {
+  return {
+    namespace: metadata.namespace ?? '',
+    name: metadata.name ?? '',
+    uid: metadata.uid ?? '',
+    labels: metadata.labels ?? {},
+    serviceAccount: spec?.serviceAccountName ?? 'default',
+    nodeName: spec?.nodeName,
+    hostNetwork: spec?.hostNetwork ?? false,
+    hostname: spec?.hostname,
+    subdomain: spec?.subdomain,
+    ips: canonicalIps((status?.podIPs ?? []).map(({ ip }) => ip)),
+    finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
+  };
+}
+
+export function trimService({ metadata = {}, spec = {}, status }: V1Service): Service {
+  const { type = 'ClusterIP' } = spec;
+  const ingress = type === 'LoadBalancer' ? (status?.loadBalancer?.ingress ?? []) : [];
+  return {
+    namespace: metadata.namespace ?? '',
+    name: metadata.name ?? '',
+    type,
+    // Kubernetes ignores an ExternalName Service's selector.
+    selector: type === 'ExternalName' ? {} : (spec.selector ?? {}),
+    clusterIPs: canonicalIps(spec.clusterIPs ?? []),
+    ingress: ingress
+      .flatMap(({ hostname, ip }) => [hostname, ip])
+      .filter((address): address is string => Boolean(address)),
+  };
+}
+
+export function trimNode({ metadata, status }: V1Node): Node {
+  return { addresses: [metadata?.name ?? '', ...(status?.addresses ?? []).map(({ address }) => address)] };
+}
+
+export function trimNamespace({ metadata = {} }: V1Namespace): Namespace {
+  return {
+    name: metadata.name ?? '',
+    labels: metadata.labels ?? {},
+    terminating: metadata.deletionTimestamp !== undefined,
+  };
+}
+
+/** A value by a key that a user chose, which may be `constructor`. */
+export function own<T>(map: Record<string, T> | undefined, key: string): T | undefined {
+  return map && Object.hasOwn(map, key) ? map[key] : undefined;
+}

@@ -1,0 +1,64 @@
+import type { V1ConfigMap } from '@kubernetes/client-node';
+import { childController } from '../../shared/abort.ts';
+import { Refusal } from '../../shared/refusal.ts';
+import { keyOf } from '../kube/cluster.ts';
+import { CONFIG_MAPS } from '../kube/resources.ts';
+import type { Runtime } from '../runtime.ts';
+import { Mirror } from './mirror.ts';
+
+type Data = Record<string, string>;
+
+interface Watched {
+  mirror: Mirror<V1ConfigMap, Data>;
+  stop: AbortController;
+  readAt: number;
+}
+
+const MAX_WATCHES = 200;
+/** A running pod reads its ConfigMap at least once a minute. */
+const IDLE_MS = 150_000;
+
+/** Watches single ConfigMaps for as long as pods ask for them, so that no others are cached. */
+export class OnDemandConfigMaps {
+  readonly #runtime: Runtime;
+  readonly #changed: (key: string) => void;
+  readonly #watched = new Map<string, Watched>();
+
+  constructor(runtime: Runtime, changed: (key: string) => void) {
+    this.#runtime = runtime;
+    this.#changed = changed;
+  }
+
+  read(namespace: string, name: string): Data | undefined {
+    const key = keyOf({ namespace, name });
+    const watched = this.#watched.get(key) ?? this.#watch(namespace, name);
+    watched.readAt = this.#runtime.clock.now();
+    this.#watched.set(key, watched);
+    return watched.mirror.get(name, namespace);
+  }
+
+  dropIdle(): void {
+    for (const [key, { stop, readAt }] of this.#watched) {
+      if (this.#runtime.clock.now() - readAt < IDLE_MS) continue;
+      stop.abort();
+      this.#watched.delete(key);
+    }
+  }
+
+  #watch(namespace: string, name: string): Watched {
+    if (this.#watched.size >= MAX_WATCHES) {
+      throw new Refusal(
+        'Overloaded',
+        `this issuer already follows ${MAX_WATCHES} hosts ConfigMaps: wait, or raise the Helm value issuer.replicas`,
+      );
+    }
+    const stop = childController(this.#runtime.signal);
+    const mirror = new Mirror(this.#runtime, {
+      resource: CONFIG_MAPS,
+      scope: { namespace, name },
+      trim: ({ data }) => data ?? {},
+      changed: this.#changed,
+    });
+    return { mirror: mirror.start(stop.signal), stop, readAt: 0 };
+  }
+}

@@ -1,0 +1,57 @@
+import type { V1ConfigMap, V1MutatingWebhookConfiguration, V1Secret } from '@kubernetes/client-node';
+import { TRUST_CONFIG_MAP } from '../../shared/contract.ts';
+import { CLASSES, CONFIG_MAPS, type CredentialClass, SECRETS, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
+import type { Runtime } from '../runtime.ts';
+import { Mirror, type Watch, whole } from './mirror.ts';
+
+type Data = Record<string, string>;
+
+/** The watch caches of podtls's own configuration and state. */
+export class OwnObjects {
+  readonly classes: Mirror<CredentialClass, CredentialClass>;
+  readonly trustConfigMaps: Mirror<V1ConfigMap, Data>;
+  readonly webhookConfigurations: Mirror<V1MutatingWebhookConfiguration, V1MutatingWebhookConfiguration>;
+  readonly #secrets: Mirror<V1Secret, V1Secret | undefined>;
+  readonly #configMaps: Mirror<V1ConfigMap, Data>;
+  readonly #namespace: string;
+
+  /** `publishedChanged` is for the objects that trust is written to, and `changed` for the rest. */
+  constructor(runtime: Runtime, changed: () => void, publishedChanged: () => void) {
+    const { namespace, webhookConfiguration } = runtime.settings;
+    const data = (configMap: V1ConfigMap): Data => configMap.data ?? {};
+    this.#namespace = namespace;
+    this.classes = new Mirror(runtime, { resource: CLASSES, trim: whole, changed });
+    this.trustConfigMaps = new Mirror(runtime, {
+      resource: CONFIG_MAPS,
+      scope: { name: TRUST_CONFIG_MAP },
+      trim: data,
+      changed: publishedChanged,
+    });
+    this.webhookConfigurations = new Mirror(runtime, {
+      resource: WEBHOOK_CONFIGURATIONS,
+      scope: { name: webhookConfiguration },
+      trim: whole,
+      changed: publishedChanged,
+    });
+    this.#configMaps = new Mirror(runtime, { resource: CONFIG_MAPS, scope: { namespace }, trim: data, changed });
+    this.#secrets = new Mirror(runtime, {
+      resource: SECRETS,
+      scope: { namespace },
+      trim: (secret) => (secret.type?.startsWith('helm.sh/') ? undefined : whole(secret)),
+      changed,
+    });
+  }
+
+  get watches(): Watch[] {
+    return [this.classes, this.trustConfigMaps, this.webhookConfigurations, this.#secrets, this.#configMaps];
+  }
+
+  /** A Secret of podtls's namespace. */
+  secret(name: string): V1Secret | undefined {
+    return this.#secrets.get(name, this.#namespace);
+  }
+
+  configMap(name: string): Data | undefined {
+    return this.#configMaps.get(name, this.#namespace);
+  }
+}

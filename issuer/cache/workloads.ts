@@ -1,0 +1,170 @@
+/** The watch caches that pods' calls read, and the topics that wake a long poll when its part of them changes. */
+import type { V1Namespace, V1Node, V1Pod, V1Secret, V1Service } from '@kubernetes/client-node';
+import { childController } from '../../shared/abort.ts';
+import { CLASS_LABEL, INJECTED_LABEL } from '../../shared/contract.ts';
+import { type KubeObject, keyOf } from '../kube/cluster.ts';
+import {
+  CRDS,
+  type Listener,
+  NAMESPACES,
+  NODES,
+  POD_LISTENERS,
+  POD_LISTENERS_CRD,
+  PODS,
+  type PodListeners,
+  SECRETS,
+  SERVICES,
+} from '../kube/resources.ts';
+import type { Runtime } from '../runtime.ts';
+import type { Facts } from './facts.ts';
+import { Mirror, type Watch, whole } from './mirror.ts';
+import {
+  type Labels,
+  type Namespace,
+  type Node,
+  type Pod,
+  type Service,
+  trimNamespace,
+  trimNode,
+  trimPod,
+  trimService,
+} from './objects.ts';
+import { OnDemandConfigMaps } from './on-demand.ts';
+import { SelectorIndex } from './selector-index.ts';
+import type { Topics } from './topics.ts';
+
+type Kind = 'pod' | 'namespace' | 'service' | 'node' | 'listeners' | 'hosts' | 'secrets' | 'class' | 'issuer-trust';
+
+export function topic(kind: Kind, name = '', namespace?: string): string {
+  return `${kind}:${keyOf({ namespace, name })}`;
+}
+
+export class Workloads {
+  readonly pods: Mirror<V1Pod, Pod>;
+  readonly namespaces: Mirror<V1Namespace, Namespace>;
+  readonly services: Mirror<V1Service, Service>;
+  readonly hostLists: OnDemandConfigMaps;
+  readonly #runtime: Runtime;
+  readonly #topics: Topics;
+  readonly #nodes: Mirror<V1Node, Node>;
+  readonly #listenersCrd: Mirror<KubeObject, true>;
+  readonly #secrets: Map<string, Mirror<V1Secret, V1Secret>>;
+  readonly #index = new SelectorIndex();
+  #listeners: { mirror: Mirror<PodListeners, Record<string, Listener>>; stop: AbortController } | undefined;
+
+  /** `wakeUpkeep` is called when something changes that the trust ConfigMaps are made from. */
+  constructor(runtime: Runtime, topics: Topics, wakeUpkeep: () => void) {
+    this.#runtime = runtime;
+    this.#topics = topics;
+    const announce = (kind: Kind) => (key: string) => topics.publish(topic(kind, key));
+    const scope = { label: { key: INJECTED_LABEL } };
+    this.pods = new Mirror(runtime, { resource: PODS, scope, trim: trimPod, changed: announce('pod') });
+    this.#nodes = new Mirror(runtime, { resource: NODES, trim: trimNode, changed: announce('node') });
+    this.hostLists = new OnDemandConfigMaps(runtime, announce('hosts'));
+    this.namespaces = new Mirror(runtime, {
+      resource: NAMESPACES,
+      trim: trimNamespace,
+      changed(key) {
+        announce('namespace')(key);
+        wakeUpkeep();
+      },
+    });
+    this.services = new Mirror(runtime, {
+      resource: SERVICES,
+      trim: trimService,
+      changed: (key, now, before) => {
+        this.#serviceChanged(key, now, before);
+        if (now?.namespace === runtime.settings.namespace) wakeUpkeep();
+      },
+    });
+    this.#listenersCrd = new Mirror(runtime, {
+      resource: CRDS,
+      scope: { name: POD_LISTENERS_CRD },
+      trim: (): true => true,
+      changed: (_key, exists) => this.#followListeners(exists ?? false),
+    });
+    this.#secrets = new Map(
+      runtime.settings.secretNamespaces.map((namespace) => {
+        const changed = (): void => announce('secrets')(namespace);
+        const labelled = { namespace, label: { key: CLASS_LABEL } };
+        return [
+          namespace,
+          new Mirror(runtime, { resource: SECRETS, scope: labelled, trim: whole, changed, settled: changed }),
+        ];
+      }),
+    );
+  }
+
+  get synced(): boolean {
+    return this.#essential().every(({ synced }) => synced);
+  }
+
+  get watches(): Watch[] {
+    return [
+      ...this.#essential(),
+      this.#listenersCrd,
+      ...this.#secrets.values(),
+      ...(this.#listeners ? [this.#listeners.mirror] : []),
+    ];
+  }
+
+  /** Facts that note in `reads` the topic of everything that is looked up, also of what is not found. */
+  facts(reads?: Set<string>): Facts {
+    return {
+      selectingServices: (pod) => {
+        if (reads) for (const label of labelTopics(pod.namespace, pod.labels)) reads.add(label);
+        return this.#index.selecting(pod);
+      },
+      service: (namespace, name) => {
+        reads?.add(topic('service', name, namespace));
+        return this.services.get(name, namespace);
+      },
+      node: (name) => {
+        reads?.add(topic('node', name));
+        return this.#nodes.get(name);
+      },
+      listeners: ({ namespace, uid }) => {
+        reads?.add(topic('listeners', `pod-${uid}`, namespace));
+        return this.#listeners?.mirror.get(`pod-${uid}`, namespace);
+      },
+      hosts: (namespace, name) => {
+        reads?.add(topic('hosts', name, namespace));
+        return this.hostLists.read(namespace, name);
+      },
+      labelledSecrets: (namespace) => {
+        reads?.add(topic('secrets', namespace));
+        const mirror = this.#secrets.get(namespace);
+        return mirror?.synced ? mirror.values() : undefined;
+      },
+    };
+  }
+
+  #essential(): Watch[] {
+    return [this.pods, this.namespaces, this.services, this.#nodes];
+  }
+
+  #serviceChanged(key: string, now: Service | undefined, before: Service | undefined): void {
+    if (before) this.#index.remove(before);
+    if (now) this.#index.add(now);
+    this.#topics.publish(topic('service', key));
+    for (const service of [before, now])
+      if (service) this.#topics.publish(...labelTopics(service.namespace, service.selector));
+  }
+
+  #followListeners(crdExists: boolean): void {
+    this.#listeners?.stop.abort();
+    this.#listeners = undefined;
+    if (!crdExists) return;
+    const stop = childController(this.#runtime.signal);
+    const mirror = new Mirror(this.#runtime, {
+      resource: POD_LISTENERS,
+      trim: ({ spec }) => spec?.listeners ?? {},
+      changed: (key) => this.#topics.publish(topic('listeners', key)),
+    });
+    this.#listeners = { mirror: mirror.start(stop.signal), stop };
+  }
+}
+
+function labelTopics(namespace: string, labels: Labels): string[] {
+  return Object.entries(labels).map(([key, value]) => `label:${namespace}/${key}=${value}`);
+}

@@ -1,0 +1,82 @@
+/** All that the issuer knows of Kubernetes. One adapter is the API server; the other is in memory. */
+import type { V1ObjectMeta, V1TokenReviewStatus } from '@kubernetes/client-node';
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata?: V1ObjectMeta;
+}
+
+export interface Resource<T extends KubeObject> {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  /** Never set: it ties the resource to the type of its objects. */
+  object?: T;
+}
+
+export interface Ref {
+  namespace?: string;
+  name: string;
+}
+
+export interface Scope {
+  namespace?: string;
+  name?: string;
+  /** A label that must be present, with this value if one is given. */
+  label?: { key: string; value?: string };
+}
+
+/** Receives the objects of a scope, and then their changes. */
+export interface Follower<T> {
+  put(object: T): void;
+  remove(object: T): void;
+  /** A full list has ended: what `keyOf` does not give one of these keys is gone. */
+  listed(keys: Set<string>): void;
+  /** The API server has shown that the follower is up to date. */
+  alive(): void;
+  failed(error: unknown): void;
+}
+
+export interface Cluster {
+  get<T extends KubeObject>(resource: Resource<T>, ref: Ref): Promise<T | undefined>;
+  create<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T>;
+  /** Compare-and-swap on the object's `resourceVersion`. */
+  replace<T extends KubeObject>(resource: Resource<T>, object: T, subresource?: string): Promise<T>;
+  /** Server-side apply, which can create an object under a role that is limited to its name. */
+  apply<T extends KubeObject>(resource: Resource<T>, object: T): Promise<void>;
+  /** An object that is already gone is no error. */
+  delete(resource: Resource<KubeObject>, ref: Ref): Promise<void>;
+  /** Goes on through every failure, until `signal` aborts. */
+  follow<T extends KubeObject>(resource: Resource<T>, scope: Scope, follower: Follower<T>, signal: AbortSignal): void;
+  reviewToken(token: string, audience: string): Promise<V1TokenReviewStatus>;
+  evict(pod: Ref & { uid: string }): Promise<void>;
+}
+
+export class ApiError extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(`the API server answered ${status}: ${message}`);
+    this.status = status;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** For `catch`: these statuses are expected, and mean no result. */
+export function ignoring(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasStatus(error, ...statuses)) throw error;
+  };
+}
+
+export function refOf({ metadata }: KubeObject): Ref {
+  return { namespace: metadata?.namespace, name: metadata?.name ?? '' };
+}
+
+export function keyOf({ namespace, name }: Ref): string {
+  return namespace ? `${namespace}/${name}` : name;
+}

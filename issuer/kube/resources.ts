@@ -1,0 +1,92 @@
+import type {
+  CoreV1Event,
+  V1CertificateSigningRequest,
+  V1ConfigMap,
+  V1MutatingWebhookConfiguration,
+  V1Namespace,
+  V1Node,
+  V1Pod,
+  V1Secret,
+  V1Service,
+} from '@kubernetes/client-node';
+import type { KubeObject, Resource } from './cluster.ts';
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  lastTransitionTime?: string;
+  observedGeneration?: number;
+}
+
+export interface RootStatus {
+  id: string;
+  role: 'next' | 'signing' | 'retired';
+  notAfter: string;
+  signsFrom?: string;
+}
+
+export interface CaStatus {
+  stage: 'Steady' | 'Publishing' | 'Waiting' | 'Retiring' | 'Imported';
+  /** When the CA that signs now ends. */
+  notAfter: string;
+  /** When the stage changes by itself. */
+  nextStageAt?: string;
+  roots?: RootStatus[];
+}
+
+export interface CredentialClass extends KubeObject {
+  spec?: unknown;
+  status?: { conditions?: Condition[]; source?: string; ca?: CaStatus };
+}
+
+export interface Listener {
+  scope: string;
+  ingressAddresses?: { address: string }[] | null;
+}
+
+export interface PodListeners extends KubeObject {
+  spec?: { listeners?: Record<string, Listener> };
+}
+
+export interface CertificateRequest extends KubeObject {
+  spec: { request: string; duration: string; usages: string[]; isCA: false; issuerRef: object };
+  status?: { conditions?: Condition[]; certificate?: string; ca?: string };
+}
+
+export const PODS = resource<V1Pod>('v1', 'Pod', 'pods');
+export const SERVICES = resource<V1Service>('v1', 'Service', 'services');
+export const NODES = resource<V1Node>('v1', 'Node', 'nodes');
+export const NAMESPACES = resource<V1Namespace>('v1', 'Namespace', 'namespaces');
+export const SECRETS = resource<V1Secret>('v1', 'Secret', 'secrets');
+export const CONFIG_MAPS = resource<V1ConfigMap>('v1', 'ConfigMap', 'configmaps');
+export const EVENTS = resource<CoreV1Event>('v1', 'Event', 'events');
+export const CLASSES = resource<CredentialClass>('podtls.io/v1alpha1', 'CredentialClass', 'credentialclasses');
+export const WEBHOOK_CONFIGURATIONS = resource<V1MutatingWebhookConfiguration>(
+  'admissionregistration.k8s.io/v1',
+  'MutatingWebhookConfiguration',
+  'mutatingwebhookconfigurations',
+);
+export const CRDS = resource('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'customresourcedefinitions');
+export const POD_LISTENERS = resource<PodListeners>(
+  'listeners.stackable.tech/v1alpha1',
+  'PodListeners',
+  'podlisteners',
+);
+export const SIGNING_REQUESTS = resource<V1CertificateSigningRequest>(
+  'certificates.k8s.io/v1',
+  'CertificateSigningRequest',
+  'certificatesigningrequests',
+);
+export const CERTIFICATE_REQUESTS = resource<CertificateRequest>(
+  'cert-manager.io/v1',
+  'CertificateRequest',
+  'certificaterequests',
+);
+
+export const POD_LISTENERS_CRD = 'podlisteners.listeners.stackable.tech';
+
+function resource<T extends KubeObject>(apiVersion: string, kind: string, plural: string): Resource<T> {
+  return { apiVersion, kind, plural };
+}
