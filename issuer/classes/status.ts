@@ -1,0 +1,27 @@
+import { timestamp } from '../ca/rotation.ts';
+import type { CaStatus, CredentialClass } from '../kube/resources.ts';
+
+export interface Health {
+  source?: string;
+  ca?: CaStatus;
+  problem?: { reason: string; message: string };
+}
+
+/** The status that `object` should have. The condition's time changes only with its verdict. */
+export function statusFor(
+  object: CredentialClass,
+  { source, ca, problem }: Health,
+  now: number,
+): CredentialClass['status'] {
+  const status = problem ? 'False' : 'True';
+  const before = object.status?.conditions?.find(({ type }) => type === 'Ready');
+  const ready = {
+    type: 'Ready',
+    status,
+    ...(problem ?? { reason: 'Ready', message: 'the class serves pods' }),
+    observedGeneration: object.metadata?.generation,
+    lastTransitionTime: (before?.status === status && before.lastTransitionTime) || timestamp(now),
+  };
+  // Through JSON, so that it compares equal to what the API server returns.
+  return JSON.parse(JSON.stringify({ conditions: [ready], source, ca }));
+}

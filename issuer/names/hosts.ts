@@ -1,0 +1,73 @@
+/** Machines outside the cluster, from a ConfigMap: each key is a host, and its value lists that host's names. */
+import { LIMITS } from '../../shared/contract.ts';
+import { InvalidValue, quote } from '../../shared/errors.ts';
+import { formatNameEntry, POD_PLACEHOLDER, parseNameEntries } from '../../shared/name-entry.ts';
+import type { Subject } from '../../shared/protocol.ts';
+import { Refusal } from '../../shared/refusal.ts';
+import { FILE_NAMES } from '../../shared/sidecar-config.ts';
+import type { Facts } from '../cache/facts.ts';
+import type { Policy } from '../classes/policy.ts';
+import { fitCommonName } from './common-name.ts';
+import type { NameContext } from './name.ts';
+import { byPattern, lacksPermission } from './permissions.ts';
+import { byType } from './resolve.ts';
+
+type Context = NameContext & { facts: Facts };
+
+/** Both objects are replaced when they change, so this holds only what the present patterns allow. */
+const checked = new WeakMap<object, { policy: Policy; subjects: Subject[] }>();
+
+export function hostSubjects(configMap: string, context: Context): Subject[] {
+  const { pod, policy, facts } = context;
+  const refusal = lacksPermission(policy, 'hosts', 'certificates for outside machines');
+  if (refusal) throw refusal;
+
+  const where = `the ConfigMap ${pod.namespace}/${configMap}`;
+  const data = facts.hosts(pod.namespace, configMap);
+  const hosts = Object.keys(data ?? {});
+  if (!data || hosts.length === 0)
+    throw new Refusal('WaitingForHosts', `${where} does not exist or is empty: create it, with a key for each host`);
+  if (hosts.length > LIMITS.hostsPerPod) {
+    throw new Refusal(
+      'HostsInvalid',
+      `${where} lists ${hosts.length} hosts, and the limit is ${LIMITS.hostsPerPod}: split it over several pods`,
+    );
+  }
+
+  const known = checked.get(data);
+  if (known?.policy === policy) return known.subjects;
+  const subjects = hosts.sort().map((host) => {
+    try {
+      return subjectOf(host, data[host] ?? '', context);
+    } catch (error) {
+      if (!(error instanceof InvalidValue || error instanceof Refusal)) throw error;
+      throw new Refusal(
+        error instanceof Refusal ? error.code : 'HostsInvalid',
+        `host ${host} in ${where}: ${error.message}`,
+      );
+    }
+  });
+  checked.set(data, { policy, subjects });
+  return subjects;
+}
+
+function subjectOf(host: string, text: string, context: Context): Subject {
+  if (host.startsWith('.') || FILE_NAMES.some((file) => file === host)) {
+    throw new InvalidValue(
+      'the key becomes a folder, so it must not start with "." or be the name of one of our files',
+    );
+  }
+  const names = byType(
+    parseNameEntries(text).map((entry) => {
+      if ((entry.kind !== 'dns' && entry.kind !== 'ip') || !entry.value || entry.value.includes(POD_PLACEHOLDER)) {
+        throw new InvalidValue(`${quote(formatNameEntry(entry))} is not dns=NAME or ip=ADDRESS`);
+      }
+      const name = byPattern(entry.value, `${entry.kind} entry`, context);
+      if (name instanceof Refusal) throw name;
+      return name;
+    }),
+  );
+  const first = names.dnsNames[0] ?? names.ips[0];
+  if (!first) throw new InvalidValue('expected a list such as dns=host.example.com, ip=192.0.2.10');
+  return { host, commonName: fitCommonName(first), ...names };
+}

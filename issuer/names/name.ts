@@ -1,0 +1,34 @@
+import { isDnsName, normalizeDnsName } from '../../shared/dns.ts';
+import { canonicalIp } from '../../shared/ip.ts';
+import type { Refusal } from '../../shared/refusal.ts';
+import type { NameFacts } from '../cache/facts.ts';
+import type { Pod } from '../cache/objects.ts';
+import type { Policy } from '../classes/policy.ts';
+import type { Domains } from '../settings.ts';
+
+export interface Name {
+  type: 'dns' | 'ip' | 'uri';
+  value: string;
+  /** Where it came from, in words. */
+  origin: string;
+  /** It passes to others too easily, or is too short, to stand in something as lasting as a Kerberos principal. */
+  fleeting?: true;
+}
+
+/** What an entry yields: names, and for each name that it cannot give, why not. */
+export type Yield = (Name | Refusal)[];
+
+export interface NameContext {
+  pod: Pod;
+  policy: Policy;
+  facts: NameFacts;
+  domains: Domains;
+}
+
+/** A host name or an IP in its canonical form. Undefined for what is neither. */
+export function toName(address: string, origin: string): Name | undefined {
+  const ip = canonicalIp(address.trim());
+  if (ip) return { type: 'ip', value: ip, origin };
+  const value = normalizeDnsName(address);
+  return isDnsName(value) ? { type: 'dns', value, origin } : undefined;
+}

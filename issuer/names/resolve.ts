@@ -1,0 +1,96 @@
+/** From the entries that a pod asks for to the names that it gets. */
+import { LIMITS } from '../../shared/contract.ts';
+import { formatNameEntry, type NameEntry, type NameKind, POD_PLACEHOLDER } from '../../shared/name-entry.ts';
+import { Refusal } from '../../shared/refusal.ts';
+import type { Names } from '../../shared/x509/profile.ts';
+import type { Pod } from '../cache/objects.ts';
+import type { Permission, Policy } from '../classes/policy.ts';
+import { externalNames } from './external.ts';
+import { listenerNames } from './listener.ts';
+import type { Name, NameContext, Yield } from './name.ts';
+import { nodeNames } from './node.ts';
+import { byPattern, lacksPermission } from './permissions.ts';
+import { podNames, spiffeName } from './pod.ts';
+import { selectingServiceNames, serviceNames } from './services.ts';
+
+interface Kind {
+  permission: Permission;
+  resolve(context: NameContext, value: string): Yield;
+  /** What it yields can change while the pod runs, through no change of the class. */
+  changing?: true;
+}
+
+const literal: Kind['resolve'] = (context, value) => [byPattern(value, 'asked for by name', context)];
+
+const KINDS: Record<NameKind, Kind> = {
+  pod: { permission: 'pod', resolve: podNames },
+  spiffe: { permission: 'spiffe', resolve: spiffeName },
+  services: { permission: 'services', resolve: selectingServiceNames, changing: true },
+  service: { permission: 'services', resolve: serviceNames, changing: true },
+  node: { permission: 'node', resolve: nodeNames, changing: true },
+  external: { permission: 'external', resolve: externalNames, changing: true },
+  'listener-volume': { permission: 'listener-volume', resolve: listenerNames, changing: true },
+  dns: { permission: 'dns', resolve: literal },
+  ip: { permission: 'ip', resolve: literal },
+};
+
+export interface Resolution {
+  names: Name[];
+  /** Why some names are missing, where that holds nothing up. */
+  leftOut: Refusal[];
+}
+
+/** Throws the Refusal that stands in the way. On a `renewal`, nothing that has vanished does. */
+export function resolveNames(entries: NameEntry[], context: NameContext, renewal: boolean): Resolution {
+  checkEntries(entries, context.policy);
+  const names = new Map<string, Name>();
+  const leftOut: Refusal[] = [];
+  for (const entry of entries) {
+    const optional = isOpenEnded(entry) || (renewal && KINDS[entry.kind].changing);
+    for (const item of resolveEntry(entry, context)) {
+      if (item instanceof Refusal) {
+        if (!optional) throw item;
+        leftOut.push(item);
+      } else if (!item.fleeting || !names.has(item.value)) {
+        names.set(item.value, item);
+      }
+    }
+  }
+  if (names.size > LIMITS.namesPerCertificate) {
+    throw new Refusal(
+      'TooManyNames',
+      `the pod would get more than ${LIMITS.namesPerCertificate} names: name its Services with service=NAME, or split them over further credentials`,
+    );
+  }
+  return { names: [...names.values()], leftOut };
+}
+
+/** What one entry yields, whether or not the class allows its kind. */
+export function resolveEntry(entry: NameEntry, context: NameContext): Yield {
+  return KINDS[entry.kind].resolve(context, entryValue(entry, context.pod));
+}
+
+export function checkEntries(entries: NameEntry[], policy: Policy): void {
+  for (const entry of entries) {
+    const refusal = entryRefusal(entry, policy);
+    if (refusal) throw refusal;
+  }
+}
+
+export function entryRefusal(entry: NameEntry, policy: Policy): Refusal | undefined {
+  return lacksPermission(policy, KINDS[entry.kind].permission, `the name entry ${formatNameEntry(entry)}`);
+}
+
+export function entryValue({ value = '' }: NameEntry, pod: Pod): string {
+  return value.replaceAll(POD_PLACEHOLDER, pod.name);
+}
+
+export function byType(names: Name[]): Names {
+  const values = (type: Name['type']): string[] => names.filter((name) => name.type === type).map(({ value }) => value);
+  return { dnsNames: values('dns'), ips: values('ip'), uris: values('uri') };
+}
+
+/** These yield what exists and is allowed, and the app's start does not wait for them. */
+function isOpenEnded({ kind, value }: NameEntry): boolean {
+  return kind === 'services' || (kind === 'external' && value === undefined);
+}
