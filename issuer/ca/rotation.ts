@@ -1,0 +1,120 @@
+/**
+ * Every time rule of a managed CA, as pure functions. With a lifetime of L, the next root is made at L/2. It signs
+ * once it has been published for as long as the longest leaf lives, which is at most L/4. So the old root's last
+ * leaf ends before that root does, and whoever holds a valid leaf has already received the new root.
+ */
+import { LIMITS } from '../../shared/contract.ts';
+import type { CaStatus, RootStatus } from '../kube/resources.ts';
+import type { Ca, Generation } from './format.ts';
+
+export interface Rules {
+  lifetimeMs: number;
+  /** The longest leaf that policy allows. */
+  maxLeafMs: number;
+  rotateRequest?: string;
+  /** Root IDs, or the fingerprints that start with them. */
+  distrusted: string[];
+  isPublished(generation: Generation): boolean;
+}
+
+export interface Step {
+  ca: Ca;
+  /** A generation is to be added. */
+  add?: 'signing' | 'staged';
+}
+
+/** What should be stored now, or undefined if that is what `ca` holds. */
+export function nextStep(ca: Ca, rules: Rules, now: number): Step | undefined {
+  const generations = ca.generations.filter(
+    ({ id, notAfter }) => now < notAfter && !rules.distrusted.some((text) => text.startsWith(id)),
+  );
+  const rotateRequest = rules.rotateRequest ?? ca.rotateRequest;
+  const kept: Ca = { ...ca, generations, rotateRequest };
+  const signer = signerOf(kept, now);
+  const newest = generations.at(-1);
+  if (!signer || !newest) return { ca: kept, add: 'signing' };
+
+  // The root before it is gone or about to end, so there is nothing left to wait for.
+  if (signer.signsFrom === undefined || signer.signsFrom > now) return { ca: withStart(kept, signer, now) };
+  if (newest.signsFrom === undefined && rules.isPublished(newest)) {
+    return { ca: withStart(kept, newest, now + longestLeafMs(signer, rules)) };
+  }
+  const requested = rotateRequest !== ca.rotateRequest;
+  if (newest === signer && (requested || now >= halfLife(signer, rules))) return { ca: kept, add: 'staged' };
+  return requested || generations.length < ca.generations.length ? { ca: kept } : undefined;
+}
+
+export function signerOf({ generations }: Ca, now: number): Generation | undefined {
+  const fit = generations.filter((generation) => now < retiresAt(generation));
+  return fit.findLast(({ signsFrom }) => signsFrom !== undefined && signsFrom <= now) ?? fit[0];
+}
+
+export function longestLeafMs(signer: Generation, rules: Pick<Rules, 'lifetimeMs' | 'maxLeafMs'>): number {
+  return Math.min(rules.maxLeafMs, lifeOf(signer, rules) / 4);
+}
+
+/** The next time at which `nextStep` or the status may change by itself. */
+export function nextDeadline(ca: Ca, rules: Rules, now: number): number {
+  const times = ca.generations.flatMap((each) => [
+    each.signsFrom ?? 0,
+    lastOldLeafEnd(each, rules),
+    halfLife(each, rules),
+    retiresAt(each),
+    each.notAfter,
+  ]);
+  return Math.min(...times.filter((time) => time > now));
+}
+
+export function describeCa(ca: Ca, rules: Rules, now: number): CaStatus | undefined {
+  const signer = signerOf(ca, now);
+  if (!signer) return undefined;
+  const place = ca.generations.indexOf(signer);
+  const roots = ca.generations.map(
+    ({ id, notAfter, signsFrom }, index): RootStatus => ({
+      id,
+      role: index === place ? 'signing' : index < place ? 'retired' : 'next',
+      notAfter: timestamp(notAfter),
+      ...(signsFrom !== undefined && { signsFrom: timestamp(signsFrom) }),
+    }),
+  );
+  const status = (stage: CaStatus['stage'], until?: number): CaStatus => ({
+    stage,
+    notAfter: timestamp(signer.notAfter),
+    ...(until !== undefined && { nextStageAt: timestamp(until) }),
+    roots,
+  });
+  const next = ca.generations[place + 1];
+  if (next) return next.signsFrom === undefined ? status('Publishing') : status('Waiting', next.signsFrom);
+  const lastOldLeaf = lastOldLeafEnd(signer, rules);
+  const retiring = place > 0 && now < lastOldLeaf;
+  return retiring
+    ? status('Retiring', Math.min(lastOldLeaf, halfLife(signer, rules)))
+    : status('Steady', halfLife(signer, rules));
+}
+
+export function timestamp(ms: number): string {
+  return new Date(ms).toISOString().replace(/\.\d+/, '');
+}
+
+function withStart(ca: Ca, target: Generation, signsFrom: number): Ca {
+  const started = { ...target, signsFrom, stored: { ...target.stored, signsFrom: new Date(signsFrom).toISOString() } };
+  return { ...ca, generations: ca.generations.map((generation) => (generation === target ? started : generation)) };
+}
+
+/** Shortening a class's CA lifetime takes effect on the present root too. */
+function lifeOf({ createdAt, notAfter }: Generation, { lifetimeMs }: Pick<Rules, 'lifetimeMs'>): number {
+  return Math.min(notAfter - createdAt, lifetimeMs);
+}
+
+function halfLife(generation: Generation, rules: Rules): number {
+  return generation.createdAt + lifeOf(generation, rules) / 2;
+}
+
+function lastOldLeafEnd(successor: Generation, rules: Rules): number {
+  return (successor.signsFrom ?? 0) + longestLeafMs(successor, rules);
+}
+
+/** From here on its leaves would be too short to use. */
+function retiresAt({ notAfter }: Generation): number {
+  return notAfter - (LIMITS.minLifetimeSeconds * 1000) / 2;
+}

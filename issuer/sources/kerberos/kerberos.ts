@@ -1,0 +1,96 @@
+import { existsSync } from 'node:fs';
+import { LIMITS } from '../../../shared/contract.ts';
+import { messageOf } from '../../../shared/errors.ts';
+import type { Grant } from '../../../shared/protocol.ts';
+import { Refusal } from '../../../shared/refusal.ts';
+import { digest } from '../../digest.ts';
+import { audit, namesFor, refuseOptions } from '../order.ts';
+import { type Order, type Source, type SourceContext, unusable } from '../source.ts';
+import { exportKeytab, KADMIN } from './kadmin.ts';
+import { krb5Conf, type Realm } from './realm.ts';
+
+const KEYTAB_KEY = 'keytab';
+const MAX_EXPORTS_AT_ONCE = 8;
+
+export function kerberosSource(spec: () => Realm, { own, settings, log }: SourceContext): Source {
+  const adminKeytab = (): Buffer =>
+    Buffer.from(own.secret(spec().adminKeytabSecret)?.data?.[KEYTAB_KEY] ?? '', 'base64');
+  /** Principals that are known to exist, which saves a run of kadmin for each. */
+  const existing = new Set<string>();
+  let exporting = 0;
+
+  function grant(order: Order): Extract<Grant, { kind: 'keytab' }> {
+    refuseOptions(order, 'hosts', 'lifetimeSeconds', 'usages');
+    const principals = principalsFor(order, spec().realm);
+    return { kind: 'keytab', principals, revision: digest(`${principals} ${krb5Conf(spec())}`) };
+  }
+
+  return {
+    async refresh() {
+      if (!existsSync(KADMIN)) {
+        return unusable(
+          'SourceDisabled',
+          "the issuer's image has no kadmin: point the Helm value issuer.image at the Kerberos variant",
+        );
+      }
+      // Every keytab starts with the byte 5.
+      if (adminKeytab()[0] !== 5) {
+        return unusable(
+          'SourceUnavailable',
+          `the Secret ${settings.namespace}/${spec().adminKeytabSecret} must hold the admin's keytab under the key ${KEYTAB_KEY}`,
+        );
+      }
+      return { usable: true, roots: [] };
+    },
+    grant,
+    async deliver(order) {
+      const { principals, revision } = grant(order);
+      const realm = spec();
+      if (exporting >= MAX_EXPORTS_AT_ONCE) throw new Refusal('Overloaded', 'this issuer is busy with other keytabs');
+      exporting++;
+      try {
+        const toCreate = principals.filter((principal) => !existing.has(principal));
+        const keytab = await exportKeytab({ realm, adminKeytab: adminKeytab(), principals, toCreate });
+        for (const principal of toCreate) existing.add(principal);
+        audit(log, order, { principals }, 'keytab issued');
+        return { kind: 'keytab', revision, keytab: keytab.toString('base64'), krb5Conf: krb5Conf(realm) };
+      } catch (error) {
+        existing.clear();
+        throw new Refusal(
+          'KerberosFailed',
+          `kadmin failed: ${messageOf(error)}. Check the KDC ${realm.kdc} and the admin server ${realm.adminServer}, and that kadm5.acl gives ${realm.adminPrincipal} the rights "ae"`,
+        );
+      } finally {
+        exporting--;
+      }
+    },
+  };
+}
+
+export function principalsFor(order: Order, realm: string): string[] {
+  const { request, policy } = order;
+  const services = request.kerberosServices ?? ['HTTP'];
+  const refused = services.find((service) => !policy.allow.kerberosServices.includes(service));
+  if (refused) {
+    throw new Refusal(
+      'NameNotAllowed',
+      `class ${policy.name} does not allow the Kerberos service ${refused}: add it to its spec.allow.kerberosServices`,
+    );
+  }
+  // Most realms give */admin every right, so not even a node of that name gets it.
+  const names = namesFor(order).filter(({ fleeting, value }) => !fleeting && value !== 'admin');
+  const principals = services.flatMap((service) => names.map(({ value }) => `${service}/${value}@${realm}`)).sort();
+  if (principals.length === 0) {
+    throw new Refusal(
+      'WaitingForService',
+      'none of the names can be a Kerberos principal: give the pod a Service, or a hostname and subdomain',
+    );
+  }
+  if (principals.length > LIMITS.namesPerCertificate) {
+    throw new Refusal(
+      'TooManyNames',
+      `the keytab would hold more than ${LIMITS.namesPerCertificate} principals: ask for fewer services or names`,
+    );
+  }
+  return principals;
+}

@@ -1,0 +1,80 @@
+/** What the two outside signers have in common: how we ask, and how we judge the answer. */
+import type { X509Certificate } from 'node:crypto';
+import { InvalidValue } from '../../../shared/errors.ts';
+import { Refusal } from '../../../shared/refusal.ts';
+import { bundlePem, fieldsOf, validityOf } from '../../../shared/x509/certificate.ts';
+import { chainProblem, leafProblem } from '../../../shared/x509/chain.ts';
+import { readExtendedUsages, USAGE_OIDS } from '../../../shared/x509/profile.ts';
+import type { Condition } from '../../kube/resources.ts';
+import { fromBase64 } from '../../kube/secrets.ts';
+import type { Signed, SigningJob } from '../certificates.ts';
+import { isSelfSigned, readCertificates } from '../tls-secret.ts';
+
+/** A signer's clock may be ahead. The sidecar waits this long for a certificate to become valid. */
+const SKEW_MS = 60_000;
+
+/** In the words that both APIs use. */
+export function usageWords({ usages, csr }: SigningJob): string[] {
+  const transport = csr.publicKey.asymmetricKeyType === 'rsa' ? ['key encipherment'] : [];
+  return ['digital signature', ...transport, ...usages.map((usage) => `${usage} auth`)];
+}
+
+/** Tells an approver whom a request is for. */
+export function requestAnnotations({ order: { pod, policy } }: SigningJob): Record<string, string> {
+  return { 'podtls.io/pod': `${pod.namespace}/${pod.name}`, 'podtls.io/class': policy.name };
+}
+
+export function describeCondition({ reason, message }: Pick<Condition, 'reason' | 'message'>): string {
+  // A request's name differs each time, and would make each retry an Event of its own.
+  return (
+    [reason, message]
+      .filter(Boolean)
+      .join(': ')
+      .replace(/podtls-[0-9a-f]{24}/g, 'podtls-…') || 'no reason was given'
+  );
+}
+
+export function decodeAnswer(base64: string, signer: string): X509Certificate[] {
+  try {
+    return readCertificates(fromBase64(base64), 'it');
+  } catch (error) {
+    throw error instanceof InvalidValue ? dropped(signer, error.message) : error;
+  }
+}
+
+export function acceptAnswer(
+  job: SigningJob,
+  chain: X509Certificate[],
+  roots: X509Certificate[],
+  signer: string,
+  now: number,
+): Signed {
+  const [leaf] = chain;
+  if (!leaf) throw dropped(signer, 'it holds no certificate');
+  const { notBefore, notAfter } = validityOf(leaf);
+  const problem =
+    leafProblem(leaf, job.csr.publicKey, job.identity) ??
+    purposeProblem(leaf, job) ??
+    chainProblem(chain, roots, notBefore > now && notBefore <= now + SKEW_MS ? notBefore : now);
+  if (problem) throw dropped(signer, problem);
+  return {
+    chain: bundlePem(chain.filter((each) => each === leaf || !isSelfSigned(each))),
+    serial: leaf.serialNumber,
+    notAfter,
+  };
+}
+
+function purposeProblem(leaf: X509Certificate, { identity, usages }: SigningJob): string | undefined {
+  const commonNames = [leaf.toLegacyObject().subject?.CN ?? []].flat();
+  if (commonNames.some((name) => name !== identity.commonName)) return 'the certificate has another common name';
+  const extended = readExtendedUsages(fieldsOf(leaf).extensions);
+  const missing = extended && usages.find((usage) => !extended.includes(USAGE_OIDS[usage]));
+  return missing && `the certificate lacks the usage ${missing}`;
+}
+
+function dropped(signer: string, problem: string): Refusal {
+  return new Refusal(
+    'SignerAnswerInvalid',
+    `the answer of ${signer} was dropped, and will be asked for again: ${problem}`,
+  );
+}
