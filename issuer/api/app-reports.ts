@@ -1,0 +1,61 @@
+/** The calls in which a sidecar speaks about its app. Each acts on the calling pod alone. */
+import { messageOf } from '../../shared/errors.ts';
+import type { EvictionCall, ServedCall } from '../../shared/protocol.ts';
+import { Refusal } from '../../shared/refusal.ts';
+import type { Pod } from '../cache/objects.ts';
+import { checkOptIn, locate } from '../caller/live.ts';
+import type { Caller } from '../caller/tokens.ts';
+import { ApiError, ignoring } from '../kube/cluster.ts';
+import type { ApiContext } from './context.ts';
+
+export const EVICTION_DISABLED =
+  'the pod asks for reload: evict, but the issuer may not evict pods: set the Helm value eviction.enabled';
+
+export async function reportServed(
+  context: ApiContext,
+  caller: Caller,
+  { credential, port, stale }: ServedCall,
+): Promise<void> {
+  const { events } = context;
+  const pod = await findPod(context, caller);
+  const behind = {
+    reason: 'ServedCertificateStale',
+    message: `the app still serves an old certificate on port ${port} (credential "${credential}"), and will fail when that one ends: set or mend podtls.io/reload`,
+  } as const;
+  const current = {
+    reason: 'ServedCertificateCurrent',
+    message: `the app serves the current certificate on port ${port} (credential "${credential}")`,
+  } as const;
+  await events.withdraw(pod, stale ? current : behind);
+  await events.emit(pod, stale ? behind : current);
+}
+
+export async function evict(context: ApiContext, caller: Caller, { credential }: EvictionCall): Promise<void> {
+  const { cluster, settings, events } = context;
+  const pod = await findPod(context, caller);
+  try {
+    if (!settings.eviction) throw new Refusal('EvictionDisabled', EVICTION_DISABLED);
+    // 404 and 409: the pod has gone by itself.
+    await cluster.evict(pod).catch(ignoring(404, 409));
+  } catch (error) {
+    const refusal =
+      error instanceof ApiError
+        ? new Refusal(
+            'EvictionBlocked',
+            `the pod must be replaced before its certificate ends, and the eviction will be tried again: ${messageOf(error)}`,
+          )
+        : error;
+    if (refusal instanceof Refusal) await events.emit(pod, { reason: refusal.code, message: refusal.message });
+    throw refusal;
+  }
+  await events.emit(pod, {
+    reason: 'EvictedForRenewal',
+    message: `evicted, since the certificate that the app started with (credential "${credential}") is near its end`,
+  });
+}
+
+async function findPod({ workloads, cluster, settings }: ApiContext, caller: Caller): Promise<Pod> {
+  const presence = await locate(caller, workloads, cluster);
+  checkOptIn(presence, settings.namespace);
+  return presence.pod;
+}

@@ -1,0 +1,51 @@
+/** Step 1 without the waiting: what a pod may have right now. */
+import type { Ask, Grant, Offer } from '../../shared/protocol.ts';
+import { Refusal } from '../../shared/refusal.ts';
+import { topic } from '../cache/workloads.ts';
+import type { Presence } from '../caller/live.ts';
+import { digest } from '../digest.ts';
+import type { Notice } from '../events.ts';
+import { type Admitted, admit } from './admit.ts';
+import { EVICTION_DISABLED } from './app-reports.ts';
+import type { ApiContext } from './context.ts';
+
+export interface Verdict {
+  version: string;
+  outcome: Offer | Refusal;
+  notices: Notice[];
+  /** The topics whose change could change the verdict. */
+  reads: Set<string>;
+}
+
+export function decide(context: ApiContext, presence: Presence, ask: Ask): Verdict {
+  const { namespace, name } = presence.pod;
+  const reads = new Set([
+    topic('pod', name, namespace),
+    topic('namespace', namespace),
+    topic('class', ask.request.class),
+    topic('issuer-trust'),
+  ]);
+  try {
+    const admitted = admit(context, presence, ask, reads);
+    const { trust, notices } = admitted.order;
+    const content = { trust: trust.pem, issuerTrust: context.issuerTrust(), grant: grantFor(admitted) };
+    if (ask.request.evict && !context.settings.eviction)
+      notices.push({ reason: 'EvictionDisabled', message: EVICTION_DISABLED });
+    const version = digest(JSON.stringify(content));
+    return { version, outcome: { version, ...content }, notices, reads };
+  } catch (error) {
+    // No change in the cluster would mend a malformed or overloading call, so there is nothing to wait for.
+    if (!(error instanceof Refusal) || error.status === 400 || error.status === 503) throw error;
+    const { code, message } = error;
+    return { version: digest(code + message), outcome: error, notices: [{ reason: code, message }], reads };
+  }
+}
+
+function grantFor({ order, source }: Admitted): Grant {
+  if (!order.request.trustOnly) return source.grant(order);
+  if (order.trust.pem) return { kind: 'trust' };
+  throw new Refusal(
+    'ClassNotReady',
+    `class ${order.policy.name} has no trust bundle for trust-only: name roots in its spec.additionalTrust`,
+  );
+}

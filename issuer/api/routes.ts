@@ -1,0 +1,97 @@
+/** The `/v1` protocol over HTTP. */
+import type { Server } from 'node:https';
+import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify';
+import { messageOf } from '../../shared/errors.ts';
+import { type RefusalBody, ROUTES } from '../../shared/protocol.ts';
+import { Refusal } from '../../shared/refusal.ts';
+import type { Budgets } from '../caller/budgets.ts';
+import type { Caller, Tokens } from '../caller/tokens.ts';
+import { evict, reportServed } from './app-reports.ts';
+import type { ApiContext } from './context.ts';
+import { issue } from './issue.ts';
+import type { Polls } from './polls.ts';
+import { credentialCall, evictionCall, MAX_BODY_BYTES, offerCall, readBody, servedCall } from './schemas.ts';
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    caller: Caller;
+  }
+}
+
+export interface Doors {
+  tokens: Tokens;
+  budgets: Budgets;
+  polls: Polls;
+}
+
+/** A pod that floods us waits for each answer, so a slow one is what throttles it. */
+const THROTTLE_PAUSE_MS = 250;
+const RETRY_AFTER_SECONDS: Partial<Record<Refusal['code'], number>> = { Throttled: 1, Unavailable: 1, Overloaded: 3 };
+
+export function addRoutes(
+  server: FastifyInstance<Server>,
+  context: ApiContext,
+  { tokens, budgets, polls }: Doors,
+): void {
+  const { clock, log, settings, signal } = context;
+
+  server.decorateRequest('caller');
+  // Before the body is read: a stranger costs us no parsing.
+  server.addHook('onRequest', async (request) => {
+    if (request.is404) throw new Refusal('UnknownRoute', `POST to one of ${Object.values(ROUTES).join(', ')}`);
+    if (signal.aborted) throw new Refusal('Unavailable', 'this issuer is stopping');
+    request.caller = await tokens.callerOf(request.headers.authorization);
+    if (budgets.allows(request.caller.podUid)) return;
+    await clock.sleep(THROTTLE_PAUSE_MS);
+    throw new Refusal('Throttled', `the pod makes more than ${settings.perPod.perSecond} calls a second`);
+  });
+
+  server.post(ROUTES.offer, async (request, reply) => {
+    const call = readBody(offerCall, request.body);
+    const stop = new AbortController();
+    reply.raw.once('close', () => reply.sent || stop.abort());
+    const { version, outcome } = await polls.hold(request.caller, call, stop);
+    if (outcome instanceof Refusal) return refuse(reply, outcome, version);
+    return version === call.known ? reply.code(204).send() : outcome;
+  });
+
+  server.post(ROUTES.credential, (request) => issue(context, request.caller, readBody(credentialCall, request.body)));
+
+  server.post(ROUTES.served, async (request, reply) => {
+    await reportServed(context, request.caller, readBody(servedCall, request.body));
+    return reply.code(204).send();
+  });
+
+  server.post(ROUTES.eviction, async (request, reply) => {
+    await evict(context, request.caller, readBody(evictionCall, request.body));
+    return reply.code(204).send();
+  });
+
+  server.setErrorHandler((error: FastifyError, _request, reply) => {
+    const refusal = toRefusal(error);
+    if (refusal.cause) log.warn({ code: refusal.code, error: messageOf(refusal.cause) }, refusal.message);
+    return refuse(reply, refusal);
+  });
+}
+
+function toRefusal(error: FastifyError): Refusal {
+  if (error instanceof Refusal) return error;
+  if (error.statusCode === 413)
+    return new Refusal('RequestTooLarge', `the body is over the limit of ${MAX_BODY_BYTES} bytes`);
+  if (error.statusCode && error.statusCode < 500)
+    return new Refusal('MalformedRequest', 'the body must be a JSON object, sent as application/json');
+  return new Refusal('Unavailable', 'the issuer could not finish the call: see its log', { cause: error });
+}
+
+function refuse(
+  reply: Pick<FastifyReply, 'header' | 'code' | 'send'>,
+  { status, code, message }: Refusal,
+  version?: string,
+): unknown {
+  const retryAfter = RETRY_AFTER_SECONDS[code];
+  if (retryAfter) reply.header('retry-after', retryAfter);
+  // A new connection may reach a replica that is better off.
+  if (status === 503) reply.header('connection', 'close');
+  reply.code(status);
+  return reply.send({ code, message, version } satisfies RefusalBody);
+}

@@ -1,0 +1,68 @@
+/** The bodies of the `/v1` calls. Unknown fields are dropped, since a newer sidecar may send some. */
+import { z } from 'zod';
+import { kerberosService } from '../../shared/annotations/values.ts';
+import { LIMITS } from '../../shared/contract.ts';
+import { isDnsLabel, isObjectName } from '../../shared/dns.ts';
+import { canonicalIp } from '../../shared/ip.ts';
+import {
+  type CredentialCall,
+  type EvictionCall,
+  MAX_WAIT_SECONDS,
+  type OfferCall,
+  type ServedCall,
+} from '../../shared/protocol.ts';
+import { Refusal } from '../../shared/refusal.ts';
+import { USAGES } from '../../shared/x509/profile.ts';
+import { describeIssue, parsed } from '../classes/fields.ts';
+
+export const MAX_BODY_BYTES = 2 ** 20;
+const MAX_CSR_LENGTH = 100_000;
+
+const credential = z.string().refine(isDnsLabel, 'expected a DNS label');
+const name = z.string().refine(isObjectName, 'expected a Kubernetes name');
+
+const ask = z.object({
+  request: z.object({
+    credential,
+    class: name,
+    names: z.array(z.string().max(300)).max(LIMITS.nameEntries),
+    lifetimeSeconds: z.int().min(LIMITS.minLifetimeSeconds).optional(),
+    usages: z.array(z.enum(USAGES)).min(1).max(USAGES.length).optional(),
+    trustOnly: z.boolean().optional(),
+    kerberosServices: z.array(parsed(kerberosService)).min(1).max(LIMITS.kerberosServices).optional(),
+    hosts: name.optional(),
+    evict: z.boolean().optional(),
+  }),
+  podIPs: z.array(z.string().transform(canonicalIp).pipe(z.string('expected an IP address'))).max(8),
+  renewal: z.boolean().optional(),
+});
+
+export const offerCall: z.ZodType<OfferCall> = ask.extend({
+  known: z.string().max(128).optional(),
+  waitSeconds: z
+    .number()
+    .min(0)
+    .transform((seconds) => Math.min(seconds, MAX_WAIT_SECONDS))
+    .optional(),
+});
+
+export const credentialCall: z.ZodType<CredentialCall> = ask.extend({
+  csrs: z
+    .array(z.object({ host: z.string().max(253).optional(), csr: z.string().max(MAX_CSR_LENGTH) }))
+    .max(LIMITS.csrsPerRequest)
+    .optional(),
+});
+
+export const servedCall: z.ZodType<ServedCall> = z.object({
+  credential,
+  port: z.int().min(1).max(65_535),
+  stale: z.boolean(),
+});
+
+export const evictionCall: z.ZodType<EvictionCall> = z.object({ credential });
+
+export function readBody<T>(schema: z.ZodType<T>, body: unknown): T {
+  const result = schema.safeParse(body);
+  if (!result.success) throw new Refusal('MalformedRequest', describeIssue(result.error, 'body'));
+  return result.data;
+}

@@ -1,0 +1,104 @@
+import { setMaxListeners } from 'node:events';
+import type { AddressInfo } from 'node:net';
+import Fastify, { LogController } from 'fastify';
+import type { Registry } from 'prom-client';
+import { loggerOptions } from '../shared/log.ts';
+import type { ApiContext } from './api/context.ts';
+import { Polls } from './api/polls.ts';
+import { addRoutes } from './api/routes.ts';
+import { MAX_BODY_BYTES } from './api/schemas.ts';
+import { Topics } from './cache/topics.ts';
+import { Budgets } from './caller/budgets.ts';
+import { Tokens } from './caller/tokens.ts';
+import { PodEvents } from './events.ts';
+import { createMetrics } from './metrics.ts';
+import type { Runtime } from './runtime.ts';
+import { domainsOf } from './settings.ts';
+import { Loop } from './upkeep/loop.ts';
+import { Upkeep } from './upkeep/upkeep.ts';
+
+export interface IssuerOptions extends Omit<Runtime, 'log'> {
+  listen: { port: number; host: string };
+  registry: Registry;
+  logLevel: string;
+  /** Where log lines go, if not to standard output. */
+  logStream?: { write(line: string): void };
+}
+
+export interface RunningIssuer {
+  port: number;
+  /** After `signal` has aborted: resolves when the last call is answered. */
+  close(): Promise<void>;
+}
+
+/** The `class` label of podtls's own CA. No class can have this name. */
+const SERVING_CA_LABEL = '_serving';
+const TIDY_MS = 5000;
+
+/** Resolves once the issuer listens. */
+export async function startIssuer({
+  listen,
+  registry,
+  logLevel,
+  logStream,
+  ...surroundings
+}: IssuerOptions): Promise<RunningIssuer> {
+  const { settings, clock, signal } = surroundings;
+  setMaxListeners(0, signal);
+  const server = Fastify({
+    https: { handshakeTimeout: 15_000 },
+    logger: { ...loggerOptions(logLevel), stream: logStream },
+    logController: new LogController({ disableRequestLogging: true }),
+    bodyLimit: MAX_BODY_BYTES,
+    requestTimeout: 30_000,
+    keepAliveTimeout: 120_000,
+    return503OnClosing: false,
+  });
+  // Past `maxPolls` there is room to say so with Retry-After. Past this, memory comes first.
+  server.server.maxConnections = 2 * settings.maxPolls + 1000;
+
+  const runtime: Runtime = { ...surroundings, log: server.log };
+  const topics = new Topics();
+  const upkeep = new Upkeep(runtime, topics, (pair) => server.server.setSecureContext(pair));
+  const { workloads, classes, serving } = upkeep;
+  const events = new PodEvents(runtime);
+  const metrics = createMetrics(registry, {
+    caEnds: () => caEnds(upkeep),
+    watches: () => upkeep.watches,
+    waiting: () => polls.waiting(),
+    heldPolls: () => polls.size,
+  });
+  const context: ApiContext = {
+    ...runtime,
+    workloads,
+    classes,
+    topics,
+    events,
+    metrics,
+    domains: domainsOf(settings),
+    issuerTrust: () => serving.trust,
+  };
+  const polls: Polls = new Polls(context);
+  const tokens = new Tokens(runtime);
+  const budgets = new Budgets(clock, settings.perPod);
+  addRoutes(server, context, { tokens, budgets, polls });
+
+  await upkeep.start();
+  void new Loop('tidy', async () => {
+    tokens.dropExpired();
+    budgets.dropFull();
+    events.dropOld();
+    workloads.hostLists.dropIdle();
+    await upkeep.desks.dropAbandoned();
+    return clock.now() + TIDY_MS;
+  }).run(runtime);
+  await server.listen({ ...listen, backlog: 4096 });
+  return { port: (server.server.address() as AddressInfo).port, close: () => server.close() };
+}
+
+function caEnds({ classes, serving }: Upkeep): [string, number][] {
+  const ends = classes
+    .all()
+    .flatMap(([name, { ca }]): [string, number][] => (ca ? [[name, Date.parse(ca.notAfter)]] : []));
+  return serving.notAfter === undefined ? ends : [...ends, [SERVING_CA_LABEL, serving.notAfter]];
+}

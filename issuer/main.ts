@@ -1,0 +1,49 @@
+import { once } from 'node:events';
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import { systemClock as clock } from '../shared/clock.ts';
+import { EVERY_ADDRESS, serveStatus, terminationSignal } from '../shared/serving.ts';
+import { readSettings } from '../shared/settings.ts';
+import { startIssuer } from './issuer.ts';
+import { apiServerCluster } from './kube/api-server.ts';
+import { createTransport } from './kube/transport.ts';
+import type { IssuerSettings } from './settings.ts';
+
+interface ProcessSettings extends IssuerSettings {
+  port: number;
+  metricsPort: number;
+  logLevel: string;
+}
+
+const SHUTDOWN_MS = 5000;
+
+async function main(): Promise<void> {
+  const { port, metricsPort, logLevel, ...settings } = readSettings<ProcessSettings>(process.env, 'PODTLS_SETTINGS');
+  const signal = terminationSignal();
+  const stopped = once(signal, 'abort');
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 500 });
+
+  const config = new KubeConfig();
+  config.loadFromDefault();
+  const cluster = apiServerCluster(createTransport(config), clock);
+
+  let ready = false;
+  await serveStatus({ port: metricsPort }, registry, () => ready);
+  const issuer = await startIssuer({
+    cluster,
+    settings,
+    clock,
+    signal,
+    registry,
+    logLevel,
+    listen: { port, host: EVERY_ADDRESS },
+  });
+  ready = true;
+
+  await stopped;
+  await Promise.race([issuer.close(), clock.sleep(SHUTDOWN_MS)]);
+  process.exit(0);
+}
+
+void main();
