@@ -1,0 +1,8 @@
+apiVersion: v2
+name: podtls
+description: TLS certificates for the addresses that clients really dial, kept current inside every pod
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.30.0-0"
+keywords: [tls, certificates, mtls, pki, sidecar]

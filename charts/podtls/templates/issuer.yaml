@@ -1,0 +1,30 @@
+{{- $settings := dict
+  "namespace" .Release.Namespace
+  "clusterDomain" .Values.clusterDomain
+  "trustDomain" .Values.trustDomain
+  "webhookConfiguration" "podtls"
+  "servingCA" .Values.servingCA
+  "maxPolls" .Values.issuer.maxPolls
+  "perPod" .Values.issuer.perPod
+  "eviction" .Values.eviction.enabled
+  "hosts" .Values.hosts.enabled
+  "certManager" .Values.signers.certManager
+  "csrSigners" .Values.signers.kubernetesCSR
+  "secretNamespaces" .Values.secretSource.namespaces
+-}}
+{{- /* kadmin reads and writes keytabs as files, which must not reach a disk. */ -}}
+{{- $volume := dict "name" "tmp" "emptyDir" (dict "medium" "Memory" "sizeLimit" "16Mi") -}}
+{{ include "podtls.component" (dict "root" . "name" "issuer" "port" 9404 "settings" $settings "volume" $volume "mountPath" "/tmp") }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "podtls.metadata" (list . "issuer") | nindent 2 }}
+spec:
+  {{- with .Values.issuer.clusterIP }}
+  clusterIP: {{ quote . }}
+  {{- end }}
+  selector:
+    {{- include "podtls.selector" "issuer" | nindent 4 }}
+  ports:
+    - { name: tls, port: 9404, targetPort: https }

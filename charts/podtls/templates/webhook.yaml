@@ -1,0 +1,53 @@
+{{- $resources := .Values.sidecar.resources -}}
+{{- $injection := dict
+  "namespace" .Release.Namespace
+  "image" (include "podtls.image" (list . .Values.image))
+  "imagePullPolicy" .Values.image.pullPolicy
+  "imagePullSecrets" (include "podtls.secretNames" .Values.sidecar.imagePullSecrets | fromJsonArray)
+  "resources" (dict
+    "requests" (dict "cpu" (toString $resources.requests.cpu) "memory" (toString $resources.requests.memory))
+    "limits" (dict "cpu" (toString $resources.limits.cpu) "memory" (toString $resources.limits.memory))
+    "guaranteedCpu" (toString $resources.guaranteedCpu))
+-}}
+{{- $settings := dict "injection" $injection "tlsDirectory" "/tls" -}}
+{{- /* The issuer writes this Secret. It is not optional: the kubelet retries a missing one sooner than it refreshes an empty one. */ -}}
+{{- $volume := dict "name" "tls" "secret" (dict "secretName" "podtls-webhook-tls") -}}
+{{ include "podtls.component" (dict "root" . "name" "webhook" "port" 9443 "settings" $settings "volume" $volume "mountPath" "/tls") }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "podtls.metadata" (list . "webhook") | nindent 2 }}
+spec:
+  selector:
+    {{- include "podtls.selector" "webhook" | nindent 4 }}
+  ports:
+    - { name: https, port: 443, targetPort: https }
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: podtls
+  labels:
+    {{- include "podtls.labels" . | nindent 4 }}
+webhooks:
+  - name: inject.podtls.io
+    admissionReviewVersions: [v1]
+    # The issuer adds the caBundle.
+    clientConfig:
+      service: { namespace: {{ quote .Release.Namespace }}, name: podtls-webhook, path: /mutate, port: 443 }
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced }
+    namespaceSelector:
+      matchLabels:
+        podtls.io/injection: enabled
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ quote .Release.Namespace }}] }
+    # No other pod reaches the webhook, so no other pod depends on it.
+    matchConditions:
+      - name: annotated
+        expression: has(object.metadata.annotations) && 'podtls.io/inject' in object.metadata.annotations
+    failurePolicy: Fail
+    reinvocationPolicy: IfNeeded
+    sideEffects: None
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
