@@ -1,9 +1,12 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
+import type { Material } from './material.ts';
 
 export type Result = 'success' | 'failure';
 
 export interface CredentialMetrics {
   expiresAt(ms: number): void;
+  /** Describes the certificate that ends first, or nothing where the material has none. */
+  holds(material: Material): void;
   renewal(result: Result): void;
   reload(result: Result): void;
   stale(isStale: boolean): void;
@@ -20,6 +23,10 @@ export function createMetrics(registry: Registry): (credential: string) => Crede
     'podtls_certificate_expiration_timestamp_seconds',
     'When the published certificate ends; the earliest, if there are several.',
   );
+  const lifetime = gauge(
+    'podtls_certificate_lifetime_seconds',
+    'How long that certificate had left when it arrived, so that one alert suits every lifetime.',
+  );
   const stale = gauge(
     'podtls_served_certificate_stale',
     'Whether the app still serves an old certificate on its verify-port.',
@@ -34,6 +41,13 @@ export function createMetrics(registry: Registry): (credential: string) => Crede
     }
     return {
       expiresAt: (ms) => (Number.isFinite(ms) ? expiry.set({ credential }, ms / 1000) : expiry.remove({ credential })),
+      holds({ pairs }) {
+        const [first] = pairs.toSorted((a, b) => a.notAfter - b.notAfter);
+        for (const each of [expiry, lifetime]) each.remove({ credential });
+        if (!first) return;
+        expiry.set({ credential }, first.notAfter / 1000);
+        lifetime.set({ credential }, (first.notAfter - first.receivedAt) / 1000);
+      },
       renewal: (result) => renewals.inc({ credential, result }),
       reload: (result) => reloads.inc({ credential, result }),
       stale: (isStale) => stale.set({ credential }, Number(isStale)),

@@ -26,7 +26,8 @@ export async function reportServed(
     reason: 'ServedCertificateCurrent',
     message: `the app serves the current certificate on port ${port} (credential "${credential}")`,
   } as const;
-  await events.withdraw(pod, stale ? current : behind);
+  // Both go: the other replica may have removed an Event that this one remembers, and a repeat must renew its Event.
+  await Promise.all([behind, current].map((notice) => events.withdraw(pod, notice)));
   await events.emit(pod, stale ? behind : current);
 }
 

@@ -9,12 +9,12 @@ export function reload(text: string): Reload | undefined {
   if (word === 'none') return undefined;
   if (word === 'evict') return { kind: 'evict' };
   if (/^signal\s*:/.test(word)) return signal(text);
-  if (/^https?:\/\//.test(word) && URL.canParse(text)) return hook(new URL(text));
+  if (/^https?:\/\/\S+$/.test(word) && URL.canParse(text)) return hook(new URL(text));
   throw new InvalidValue('expected http://127.0.0.1:PORT/PATH, signal:SIGNAL:PROCESS, evict or none');
 }
 
 function signal(text: string): Reload {
-  const [, typed = '', process = ''] = /^\w+\s*:\s*(\w+)\s*:\s*([^\s/]{1,255})$/.exec(text) ?? [];
+  const [, typed = '', process = ''] = /^\w+\s*:\s*(\w+)\s*:\s*([^\s/,]{1,255})$/.exec(text) ?? [];
   const name = SIGNALS.find((known) => known === typed.toUpperCase().replace(/^SIG/, ''));
   if (!name) {
     throw new InvalidValue(

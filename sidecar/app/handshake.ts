@@ -14,12 +14,16 @@ export async function servedCertificate(addresses: string[], target: VerifyPort,
   for (const host of addresses) {
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     const socket = connect({ host, port: target.port, signal });
+    let isListening = false;
     try {
       await once(socket, 'connect');
+      isListening = true;
       if (target.protocol === 'postgres') await askPostgresForTls(socket, signal);
       return await shakeHands(socket, pair);
     } catch (error) {
-      failure ??= error;
+      const cause = signal.aborted ? new Error(`no answer to a TLS handshake in ${TIMEOUT_MS / 1000}s`) : error;
+      // What went wrong where the app listens says more than a refusal at another address.
+      failure = isListening ? cause : (failure ?? cause);
     } finally {
       socket.on('error', () => {}).destroySoon();
     }

@@ -6,6 +6,8 @@ interface Process {
   pid: number;
   parent: number;
   names: string[];
+  /** The real and the saved user ID. A sender without capabilities must be one of them. */
+  users: number[];
   /** A bit for each signal that the process catches, or blocks in order to wait for it. */
   handled: bigint;
 }
@@ -28,7 +30,15 @@ export function signalTopmost(name: string, signal: NodeJS.Signals): void {
   const bit = 1n << BigInt(constants.signals[signal] - 1);
   const ready = topmost.filter(({ handled }) => ENDING.includes(signal) || (handled & bit) !== 0n);
   if (ready.length === 0) throw new Error(`the process ${name} does not handle ${signal}`);
-  for (const { pid } of ready) process.kill(pid, signal);
+  const isOurs = ({ users }: Process): boolean => users.some((user) => user === process.getuid?.());
+  for (const { pid } of ready.filter(isOurs)) process.kill(pid, signal);
+  const foreign = ready.find((each) => !isOurs(each));
+  if (foreign) {
+    const [user] = foreign.users;
+    throw new Error(
+      `the process ${name} runs as user ${user}, and only that user may signal it: set podtls.io/run-as-user to "${user}"`,
+    );
+  }
 }
 
 /** Leaves out the pod's pause process, the sidecar and its probe. */
@@ -43,11 +53,13 @@ function readProcess(pid: number): Process | undefined {
     const [command = '', script] = readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0');
     const field = (key: string): string => new RegExp(`^${key}:\\s*(.*)$`, 'm').exec(status)?.[1] ?? '';
     if (field('State').startsWith('Z') || script === '/app/probe.cjs') return undefined;
+    const [real, , saved] = field('Uid').split('\t');
     return {
       pid,
       parent: Number(field('PPid')),
       // The kernel's name is cut at 15 characters, and some programs put their thread's name there.
       names: [field('Name'), basename(command)],
+      users: [real, saved].map(Number),
       handled: BigInt(`0x${field('SigCgt')}`) | BigInt(`0x${field('SigBlk')}`),
     };
   } catch {

@@ -9,6 +9,8 @@ import { servedCertificate } from './handshake.ts';
 
 const STALE_NOTE = 'reported-stale';
 const MAX_PAUSE_MS = 8000;
+/** The API server drops an Event after an hour, and an app can be behind for days. */
+const REMINDER_MS = 20 * 60_000;
 
 /** Confirms that the app serves the published certificate, and says so when it does not. */
 export class Verifier {
@@ -16,6 +18,7 @@ export class Verifier {
   readonly #target: VerifyPort;
   /** Outlives a renewal, so that an app which ignores short certificates is found out too. */
   #behindSince: number | undefined;
+  #reportedAt = -Infinity;
   #lastFailure = '';
 
   constructor(context: Context, target: VerifyPort) {
@@ -56,11 +59,13 @@ export class Verifier {
   }
 
   async #report(stale: boolean, signal: AbortSignal): Promise<void> {
-    const { config, issuer, notes, metrics, log } = this.#context;
+    const { config, issuer, notes, metrics, log, clock } = this.#context;
     metrics.stale(stale);
-    if (stale === this.isStale) return;
+    const isReminderDue = stale && clock.now() - this.#reportedAt >= REMINDER_MS;
+    if (stale === this.isStale && !isReminderDue) return;
     const { port } = this.#target;
     await issuer.served({ credential: config.request.credential, port, stale }, signal);
+    this.#reportedAt = clock.now();
     notes.write(STALE_NOTE, String(stale));
     if (stale) log.warn({ port }, 'the app still serves an old certificate');
     else log.info({ port }, 'the app serves the current certificate again');
