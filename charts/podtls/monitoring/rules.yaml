@@ -1,0 +1,64 @@
+# A plain Prometheus rule file. It expects the target labels `namespace` and `pod`, which a PodMonitor adds.
+groups:
+  - name: podtls
+    rules:
+      # Renewal is due with a third of the lifetime left. The time left is taken at the scrape,
+      # since a short certificate may well end between one scrape and the next.
+      - alert: PodtlsCertificateNearExpiry
+        expr: |
+          podtls_certificate_expiration_timestamp_seconds - timestamp(podtls_certificate_expiration_timestamp_seconds)
+            < podtls_certificate_lifetime_seconds / 4
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: >-
+            Credential {{ $labels.credential }} of pod {{ $labels.namespace }}/{{ $labels.pod }} is overdue for renewal.
+            The pod's Events and the log of its podtls container say why.
+
+      # The second half covers pods without a verify-port, and evictions that a budget blocks.
+      - alert: PodtlsAppStale
+        expr: |
+          max by (namespace, pod, credential) (podtls_served_certificate_stale) == 1
+          or (
+            sum by (namespace, pod, credential) (increase(podtls_reloads_total{result="failure"}[3m])) > 0
+            unless sum by (namespace, pod, credential) (increase(podtls_reloads_total{result="success"}[3m])) > 0
+          )
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            The app in pod {{ $labels.namespace }}/{{ $labels.pod }} has not taken up the new files of credential
+            {{ $labels.credential }}. Set or mend podtls.io/reload.
+
+      - alert: PodtlsCANearExpiry
+        expr: max by (class) (podtls_ca_expiration_timestamp_seconds) - time() < 30 * 86400
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            The CA of class {{ $labels.class }} ends within 30 days.
+            Replace an imported CA. For a managed one, the class's status says what holds up its rotation.
+
+      # CsrMismatch is the ordinary answer when a name changes between the protocol's two steps.
+      # A class that is not ready refuses at the first step, so its pods show as waiting and not as failures.
+      - alert: PodtlsIssuanceFailing
+        expr: |
+          sum by (class) (rate(podtls_issuances_total{result!~"success|CsrMismatch"}[5m]))
+            / sum by (class) (rate(podtls_issuances_total[5m])) > 0.1
+          or sum by (reason) (podtls_waiting_pods{reason="ClassNotReady"}) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            Pods get no certificate from {{ with $labels.class }}class {{ . }}{{ else }}a class{{ end }}.
+            See `kubectl get credentialclasses` and the issuer's log.
+
+      # A healthy watch is confirmed at least every 30 seconds.
+      - alert: PodtlsWatchStale
+        expr: max by (namespace, pod, resource) (podtls_watch_age_seconds) > 120
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            Issuer {{ $labels.pod }} has an outdated view of {{ $labels.resource }}.
+            Check its access to the API server.
