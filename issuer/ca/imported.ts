@@ -1,35 +1,61 @@
 /** Checks a CA that an admin brings, before it may sign. */
 import type { X509Certificate } from 'node:crypto';
-import { InvalidValue } from '../../shared/errors.ts';
+import { InvalidValue, messageOf } from '../../shared/errors.ts';
 import { openAuthority } from '../../shared/x509/authority.ts';
 import { bundlePem, fieldsOf, validityOf } from '../../shared/x509/certificate.ts';
-import { datesProblem } from '../../shared/x509/chain.ts';
-import { bitsOf, bytesOf, childrenOf, decode } from '../../shared/x509/der.ts';
+import { chainProblem, datesProblem } from '../../shared/x509/chain.ts';
+import { bitsOf, decode } from '../../shared/x509/der.ts';
 import { isStrongKey, STRONG_KEYS } from '../../shared/x509/keys.ts';
 import { KEY_USAGE, OID } from '../../shared/x509/profile.ts';
 import type { LocalCa } from '../sources/local-signing.ts';
-import { isSelfSigned, readTlsSecret } from '../sources/tls-secret.ts';
+import { buildChain, isSelfSigned, readTlsSecret, type TlsMaterial } from '../sources/tls-secret.ts';
+import { type Constraints, constraintsOf, depthProblem, MIN_LEAF_MS } from './constraints.ts';
+import { timestamp } from './rotation.ts';
 
 export interface ImportedCa extends LocalCa {
-  /** The signing certificate first, and its root last if that is known. */
-  chain: X509Certificate[];
+  /** The self-signed certificates that the Secret adds to the class's trust. */
   roots: X509Certificate[];
+  constraints: Constraints[];
 }
 
 /** Throws InvalidValue with the cause. */
-export function openImportedCa(data: Record<string, string> | undefined, now: number): ImportedCa {
-  const { key, chain, roots } = readTlsSecret(data);
+export function openImportedCa(
+  data: Record<string, string> | undefined,
+  additionalRoots: readonly X509Certificate[],
+  now: number,
+): ImportedCa {
+  try {
+    return open(readTlsSecret(data, now), additionalRoots, now);
+  } catch (error) {
+    if (error instanceof InvalidValue) throw error;
+    throw new InvalidValue(`a certificate in it is malformed (${messageOf(error)})`);
+  }
+}
+
+function open(
+  { key, chain, ...secret }: TlsMaterial,
+  additionalRoots: readonly X509Certificate[],
+  now: number,
+): ImportedCa {
   const [own] = chain;
+  // The root sets limits too, even where only the class knows it.
+  const path = buildChain(own, [...chain, ...additionalRoots], now);
+  const roots = [...chain, ...secret.roots].filter(isSelfSigned);
+  const notAfter = Math.min(...path.map((certificate) => validityOf(certificate).notAfter));
   const problem =
-    caProblem(own) ?? chain.map((each, depth) => datesProblem(each, now) ?? depthProblem(each, depth)).find(Boolean);
+    caProblem(own) ??
+    (isStrongKey(key) ? undefined : `tls.key is too weak, or of an unusual kind: use ${STRONG_KEYS}`) ??
+    path.map((certificate) => datesProblem(certificate, now)).find(Boolean) ??
+    (notAfter - now <= MIN_LEAF_MS ? `the CA ends at ${timestamp(notAfter)}` : undefined) ??
+    depthProblem(path) ??
+    rootProblem(path, [...roots, ...additionalRoots], now);
   if (problem) throw new InvalidValue(problem);
-  if (!isStrongKey(key)) throw new InvalidValue(`tls.key is too weak, or of an unusual kind: use ${STRONG_KEYS}`);
   return {
     authority: openAuthority(own, key),
-    notAfter: Math.min(...chain.map((certificate) => validityOf(certificate).notAfter)),
-    intermediates: bundlePem(chain.filter((certificate) => !isSelfSigned(certificate))),
-    chain,
-    roots: [...chain.filter(isSelfSigned), ...roots],
+    notAfter,
+    intermediates: bundlePem(path.filter((certificate) => !isSelfSigned(certificate))),
+    roots,
+    constraints: constraintsOf(path),
   };
 }
 
@@ -40,12 +66,7 @@ function caProblem(certificate: X509Certificate): string | undefined {
   return 'the certificate in tls.crt is not a CA: it needs the basic constraint CA:TRUE and the key usage keyCertSign';
 }
 
-/** `depth` is the number of CAs below this one. */
-function depthProblem(certificate: X509Certificate, depth: number): string | undefined {
-  const constraints = fieldsOf(certificate).extensions.get(OID.basicConstraints);
-  const pathLength = constraints && childrenOf(decode(constraints))[1];
-  const allowed = pathLength ? Number.parseInt(bytesOf(pathLength).toString('hex'), 16) : Infinity;
-  return depth > allowed
-    ? `an issuer of the CA has the path length ${allowed}, so no verifier would accept its leaves`
-    : undefined;
+function rootProblem(path: X509Certificate[], trust: X509Certificate[], now: number): string | undefined {
+  const problem = chainProblem(path, trust, now);
+  return problem && `${problem}: put the root into its ca.crt, or into the class's spec.additionalTrust`;
 }

@@ -1,23 +1,22 @@
 import { z } from 'zod';
-import { InvalidValue } from '../../shared/errors.ts';
+import { InvalidValue, messageOf } from '../../shared/errors.ts';
 import { Refusal } from '../../shared/refusal.ts';
-import { chainProblem } from '../../shared/x509/chain.ts';
+import { distinguishedName, listNames } from '../../shared/x509/profile.ts';
+import { MIN_LEAF_MS, nameBreach, usageBreach } from '../ca/constraints.ts';
 import { type ImportedCa, openImportedCa } from '../ca/imported.ts';
 import { timestamp } from '../ca/rotation.ts';
 import { objectName } from '../classes/fields.ts';
 import { fromBase64, swapSecret } from '../kube/secrets.ts';
-import { certificateSource } from './certificates.ts';
+import { certificateSource, type SigningJob } from './certificates.ts';
 import { signLocally } from './local-signing.ts';
 import type { Source, SourceContext, SourceInput, SourceState } from './source.ts';
 
 export const importedCaSpec = z.object({ secretName: objectName });
 
 const KEYS = ['tls.crt', 'tls.key', 'ca.crt'];
-/** A leaf with less time than this would be due again at once. */
-const LAST_SIGNING_MS = 5000;
 
 export function importedCaSource(spec: () => z.output<typeof importedCaSpec>, context: SourceContext): Source {
-  const { className, own, cluster, settings, clock } = context;
+  const { className, own, cluster, settings, clock, log } = context;
   /** A copy of the last good CA, so that a replica which starts during a bad update signs like the others. */
   const copyRef = { namespace: settings.namespace, name: `podtls-imported-${className}` };
   let current: ImportedCa | undefined;
@@ -26,13 +25,7 @@ export function importedCaSource(spec: () => z.output<typeof importedCaSpec>, co
     try {
       const secret = own.secret(secretName);
       if (!secret) throw new InvalidValue('it does not exist: create it with kubectl create secret tls');
-      const ca = openImportedCa(secret.data, clock.now());
-      if (ca.notAfter - clock.now() <= LAST_SIGNING_MS)
-        throw new InvalidValue(`the CA ends at ${timestamp(ca.notAfter)}`);
-      const problem = chainProblem(ca.chain, [...ca.roots, ...additionalRoots], clock.now());
-      if (problem)
-        throw new InvalidValue(`${problem}: put the root into its ca.crt, or into the class's spec.additionalTrust`);
-      return ca;
+      return openImportedCa(secret.data, additionalRoots, clock.now());
     } catch (error) {
       if (error instanceof InvalidValue) return error;
       throw error;
@@ -42,8 +35,11 @@ export function importedCaSource(spec: () => z.output<typeof importedCaSpec>, co
   async function keepCopy(secretName: string): Promise<void> {
     const [source, copy] = [own.secret(secretName), own.secret(copyRef.name)];
     const texts = Object.fromEntries(KEYS.map((key) => [key, fromBase64(source?.data?.[key])]));
-    if (KEYS.some((key) => texts[key] !== fromBase64(copy?.data?.[key])))
-      await swapSecret(cluster, copyRef, copy, texts);
+    if (KEYS.every((key) => texts[key] === fromBase64(copy?.data?.[key]))) return;
+    // The new CA must not wait for its copy. The next refresh tries again.
+    await swapSecret(cluster, copyRef, copy, texts).catch((error) =>
+      log.warn({ class: className, error: messageOf(error) }, 'cannot store a copy of the imported CA yet'),
+    );
   }
 
   return certificateSource(context, {
@@ -53,12 +49,14 @@ export function importedCaSource(spec: () => z.output<typeof importedCaSpec>, co
       const good = opened instanceof InvalidValue ? open(copyRef.name, input) : opened;
       current = good instanceof InvalidValue ? undefined : good;
       if (good === opened && current) await keepCopy(secretName);
-      const outcome = current ? 'The last good CA still signs' : 'Nothing is signed until it is mended';
+      const outcome = current
+        ? `The last good CA still signs, from the Secret ${copyRef.name}`
+        : 'Nothing is signed until it is mended';
       return {
         usable: current !== undefined,
         roots: current?.roots,
         status: current && { stage: 'Imported', notAfter: timestamp(current.notAfter) },
-        refreshAt: current && current.notAfter - LAST_SIGNING_MS,
+        refreshAt: current && current.notAfter - MIN_LEAF_MS,
         problem:
           opened instanceof InvalidValue
             ? {
@@ -70,7 +68,18 @@ export function importedCaSource(spec: () => z.output<typeof importedCaSpec>, co
     },
     sign(job) {
       if (!current) throw new Refusal('ClassNotReady', `class ${className} has no usable CA: see its Ready condition`);
+      checkConstraints(job, current);
       return signLocally(job, current, clock.now());
     },
   });
+}
+
+/** Verifiers reject the whole certificate for one name that the CA may not sign, so none is made. */
+function checkConstraints({ identity, usages, order }: SigningJob, { constraints }: ImportedCa): void {
+  if (constraints.length === 0) return;
+  const fix = `or give class ${order.policy.name} a CA that allows it`;
+  const name = nameBreach(constraints, distinguishedName(identity.commonName), listNames(identity));
+  if (name) throw new Refusal('NameNotAllowed', `${name}: ask for other names with podtls.io/names, ${fix}`);
+  const usage = usageBreach(constraints, usages);
+  if (usage) throw new Refusal('UsageNotAllowed', `${usage}: leave it out with podtls.io/usages, ${fix}`);
 }

@@ -54,6 +54,6 @@ export function isIssuedBy(certificate: X509Certificate, issuer: X509Certificate
   return issuer.ca && certificate.checkIssued(issuer) && certificate.verify(issuer.publicKey);
 }
 
-function oneLine(name: string | undefined): string {
+export function oneLine(name: string | undefined): string {
   return JSON.stringify(name?.replaceAll('\n', ', ') ?? '');
 }

@@ -4,11 +4,13 @@ import { InvalidValue } from '../../../shared/errors.ts';
 import { Refusal } from '../../../shared/refusal.ts';
 import { bundlePem, fieldsOf, validityOf } from '../../../shared/x509/certificate.ts';
 import { chainProblem, leafProblem } from '../../../shared/x509/chain.ts';
-import { readExtendedUsages, USAGE_OIDS } from '../../../shared/x509/profile.ts';
+import { listNames, readExtendedUsages, USAGE_OIDS } from '../../../shared/x509/profile.ts';
+import { constraintsOf, depthProblem, MIN_LEAF_MS, nameBreach, usageBreach } from '../../ca/constraints.ts';
+import { timestamp } from '../../ca/rotation.ts';
 import type { Condition } from '../../kube/resources.ts';
 import { fromBase64 } from '../../kube/secrets.ts';
 import type { Signed, SigningJob } from '../certificates.ts';
-import { isSelfSigned, readCertificates } from '../tls-secret.ts';
+import { buildChain, type Chain, isSelfSigned, readCertificates } from '../tls-secret.ts';
 
 /** A signer's clock may be ahead. The sidecar waits this long for a certificate to become valid. */
 const SKEW_MS = 60_000;
@@ -42,26 +44,50 @@ export function decodeAnswer(base64: string, signer: string): X509Certificate[] 
   }
 }
 
+export interface Accepted extends Signed {
+  /** The leaf, then its issuers up to the root. */
+  path: Chain;
+}
+
+/** `certificates` is the answer, in any order. */
 export function acceptAnswer(
   job: SigningJob,
-  chain: X509Certificate[],
+  certificates: X509Certificate[],
   roots: X509Certificate[],
   signer: string,
   now: number,
-): Signed {
-  const [leaf] = chain;
+): Accepted {
+  const leaf = certificates.find(({ ca }) => !ca) ?? certificates[0];
   if (!leaf) throw dropped(signer, 'it holds no certificate');
   const { notBefore, notAfter } = validityOf(leaf);
+  const start = notBefore > now && notBefore <= now + SKEW_MS ? notBefore : now;
+  const path = buildChain(leaf, [...certificates, ...roots], start);
+  const end = Math.min(...path.map((each) => validityOf(each).notAfter));
   const problem =
     leafProblem(leaf, job.csr.publicKey, job.identity) ??
     purposeProblem(leaf, job) ??
-    chainProblem(chain, roots, notBefore > now && notBefore <= now + SKEW_MS ? notBefore : now);
+    chainProblem(path, roots, start) ??
+    constraintProblem(path, job) ??
+    (end - start <= MIN_LEAF_MS ? `it ends within ${MIN_LEAF_MS / 1000}s` : undefined);
   if (problem) throw dropped(signer, problem);
-  return {
-    chain: bundlePem(chain.filter((each) => each === leaf || !isSelfSigned(each))),
-    serial: leaf.serialNumber,
-    notAfter,
-  };
+  if (end < notAfter) {
+    job.order.notices.push({
+      reason: 'CAExpiring',
+      message: `the certificate is cut short, because the CA of ${signer} ends at ${timestamp(end)}: renew that CA`,
+    });
+  }
+  const chain = bundlePem(path.filter((each) => each === leaf || !isSelfSigned(each)));
+  return { path, chain, serial: leaf.serialNumber, notAfter };
+}
+
+/** Few signers check their own CA's constraints. */
+function constraintProblem([leaf, ...issuers]: Chain, { identity, usages }: SigningJob): string | undefined {
+  const constraints = constraintsOf(issuers);
+  return (
+    depthProblem(issuers) ??
+    nameBreach(constraints, fieldsOf(leaf).subject, listNames(identity)) ??
+    usageBreach(constraints, usages)
+  );
 }
 
 function purposeProblem(leaf: X509Certificate, { identity, usages }: SigningJob): string | undefined {

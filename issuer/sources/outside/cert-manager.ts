@@ -1,4 +1,3 @@
-import type { X509Certificate } from 'node:crypto';
 import { z } from 'zod';
 import { Refusal } from '../../../shared/refusal.ts';
 import { objectName } from '../../classes/fields.ts';
@@ -6,6 +5,7 @@ import type { CertificateRequest } from '../../kube/resources.ts';
 import { toBase64 } from '../../kube/secrets.ts';
 import { certificateSource } from '../certificates.ts';
 import { type Source, type SourceContext, unusable } from '../source.ts';
+import { isSelfSigned } from '../tls-secret.ts';
 import { acceptAnswer, decodeAnswer, describeCondition, requestAnnotations, usageWords } from './answer.ts';
 import { SIGNER_TIMEOUT_MS } from './desk.ts';
 import { LearnedRoots } from './learned-roots.ts';
@@ -62,17 +62,24 @@ export function certManagerSource(spec: () => z.output<typeof certManagerSpec>, 
           return new Refusal('SignerTimeout', `${signer} did not answer within ${SIGNER_TIMEOUT_MS / 1000}s: ${why}`);
         },
       });
-      const returned: X509Certificate[] = answer?.ca ? decodeAnswer(answer.ca, signer) : [];
-      const roots = [...job.order.trust.roots, ...returned];
+      const returned = answer?.ca ? decodeAnswer(answer.ca, signer) : [];
+      const trusted = job.order.trust.roots;
+      // Some issuers return an intermediate as their CA. It completes the chain, but OpenSSL takes it for no root.
+      const roots = [...trusted, ...returned.filter(isSelfSigned)];
       if (roots.length === 0) {
         throw new Refusal(
           'SignerAnswerInvalid',
-          `${signer} returns no CA: name its roots in spec.additionalTrust of class ${className}`,
+          `${signer} returns no root CA: name its roots in spec.additionalTrust of class ${className}`,
         );
       }
-      const signed = acceptAnswer(job, decodeAnswer(answer?.certificate ?? '', signer), roots, signer, clock.now());
-      await learned.add(returned);
-      return signed;
+      const certificates = [...decodeAnswer(answer?.certificate ?? '', signer), ...returned];
+      const accepted = acceptAnswer(job, certificates, roots, signer, clock.now());
+      const root = returned.find((each) => isSelfSigned(each) && accepted.path.at(-1)?.raw.equals(each.raw));
+      if (!root) return accepted;
+      await learned.add(root);
+      if (trusted.some((each) => accepted.path.some(({ raw }) => raw.equals(each.raw)))) return accepted;
+      // Neither this pod nor its peers trust that root yet. They get it first, and this pod asks again at once.
+      throw new Refusal('ClassNotReady', `class ${className} is publishing a root that ${signer} has just returned`);
     },
   });
 }

@@ -19,6 +19,7 @@ export const kubernetesCsrSpec = z.object({
     ),
 });
 
+const DECISIONS = ['Approved', 'Denied', 'Failed'];
 /** The API's own bounds. */
 const MIN_EXPIRATION_SECONDS = 600;
 const MAX_EXPIRATION_SECONDS = 2 ** 31 - 1;
@@ -35,8 +36,10 @@ export function kubernetesCsrSource(spec: () => z.output<typeof kubernetesCsrSpe
     };
     let current: V1CertificateSigningRequest | undefined = created;
     // A conflict means that someone else wrote first, perhaps to decide. A decision stands.
-    for (let tries = 0; tries < 3 && current && !current.status?.conditions?.length; tries++) {
-      const approved = { ...current, status: { conditions: [condition] } };
+    for (let tries = 0; tries < 3 && current; tries++) {
+      const others = current.status?.conditions ?? [];
+      if (others.some(({ type }) => DECISIONS.includes(type))) return;
+      const approved = { ...current, status: { conditions: [...others, condition] } };
       if (await cluster.replace(SIGNING_REQUESTS, approved, 'approval').catch(ignoring(409))) return;
       current = await cluster.get(SIGNING_REQUESTS, { name: created.metadata?.name ?? '' });
     }

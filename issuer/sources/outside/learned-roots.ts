@@ -1,7 +1,8 @@
 import type { X509Certificate } from 'node:crypto';
-import { bundlePem, parseCertificates, validityOf } from '../../../shared/x509/certificate.ts';
+import { bundlePem, validityOf } from '../../../shared/x509/certificate.ts';
 import { fromBase64, swapSecret } from '../../kube/secrets.ts';
 import type { SourceContext } from '../source.ts';
+import { readCertificates } from '../tls-secret.ts';
 
 const KEY = 'ca.crt';
 
@@ -9,6 +10,7 @@ const KEY = 'ca.crt';
 export class LearnedRoots {
   readonly #context: SourceContext;
   readonly #name: string;
+  #lastGood: X509Certificate[] = [];
 
   constructor(context: SourceContext) {
     this.#context = context;
@@ -17,18 +19,20 @@ export class LearnedRoots {
 
   read(): X509Certificate[] {
     const { own, clock } = this.#context;
-    return parseCertificates(fromBase64(own.secret(this.#name)?.data?.[KEY])).filter(
-      (root) => validityOf(root).notAfter > clock.now(),
-    );
+    const secret = own.secret(this.#name);
+    try {
+      this.#lastGood = secret ? readCertificates(fromBase64(secret.data?.[KEY]), KEY) : [];
+    } catch {
+      // Running pods keep their trust, and the next good answer mends the Secret.
+    }
+    return this.#lastGood.filter((root) => validityOf(root).notAfter > clock.now());
   }
 
-  async add(roots: X509Certificate[]): Promise<void> {
+  async add(root: X509Certificate): Promise<void> {
     const { own, cluster, settings } = this.#context;
-    const known = this.read();
-    const bundle = bundlePem([...known, ...roots]);
-    if (bundle === bundlePem(known)) return;
-    await swapSecret(cluster, { namespace: settings.namespace, name: this.#name }, own.secret(this.#name), {
-      [KEY]: bundle,
-    });
+    const secret = own.secret(this.#name);
+    const bundle = bundlePem([...this.read(), root]);
+    if (bundle === fromBase64(secret?.data?.[KEY])) return;
+    await swapSecret(cluster, { namespace: settings.namespace, name: this.#name }, secret, { [KEY]: bundle });
   }
 }
