@@ -4,7 +4,7 @@ import { sameMembers } from '../../shared/list.ts';
 import { Refusal } from '../../shared/refusal.ts';
 import { namesProblem } from '../../shared/x509/chain.ts';
 import { type Csr, parseCsr } from '../../shared/x509/csr.ts';
-import { bitsOf, childrenOf, decode } from '../../shared/x509/der.ts';
+import { bitsOf, childrenOf, decode, FALSE } from '../../shared/x509/der.ts';
 import { isStrongKey, STRONG_KEYS, verifyDer } from '../../shared/x509/keys.ts';
 import {
   type Identity,
@@ -50,7 +50,7 @@ function checkExtensions({ extensions, otherAttributes }: Csr, usages: readonly 
 
   const constraints = extensions.get(OID.basicConstraints);
   // CA:FALSE is the default, so in DER it is an empty sequence.
-  if (constraints && childrenOf(decode(constraints)).some(({ value }) => value !== '\0'))
+  if (constraints && childrenOf(decode(constraints)).some((field) => !field.equals(FALSE)))
     throw forbid('CA:TRUE, or a path length');
 
   const keyUsage = extensions.get(OID.keyUsage);

@@ -1,11 +1,5 @@
 /** Makes certificates: self-signed roots, and leaves under any CA. */
-import {
-  createHash,
-  type KeyObject,
-  type KeyPairKeyObjectResult,
-  randomBytes,
-  type X509Certificate,
-} from 'node:crypto';
+import { hash, type KeyObject, type KeyPairKeyObjectResult, randomBytes, type X509Certificate } from 'node:crypto';
 import { fieldsOf, type Validity } from './certificate.ts';
 import {
   bigInteger,
@@ -55,6 +49,10 @@ export interface SignedCertificate {
   serial: string;
 }
 
+const VERSION_3 = explicit(0, integer(2));
+const SERIAL_BYTES = 16;
+let entropy: Buffer = Buffer.alloc(0);
+
 /** Takes the name and key identifier from the CA's own bytes: verifiers compare them, and CAs derive them variously. */
 export function openAuthority(certificate: X509Certificate, key: KeyObject): Authority {
   const fields = fieldsOf(certificate);
@@ -62,7 +60,7 @@ export function openAuthority(certificate: X509Certificate, key: KeyObject): Aut
   return authority(fields.subject, stated ? bytesOf(decode(stated)) : keyIdOf(fields.publicKeyInfo), key);
 }
 
-export function signLeaf(ca: Authority, leaf: Leaf, random: Buffer = randomBytes(16)): SignedCertificate {
+export function signLeaf(ca: Authority, leaf: Leaf, random: Buffer = randomSerial()): SignedCertificate {
   const extensions = leafExtensions(leaf.identity, leaf.usages, leaf.keyType);
   return signCertificate(ca, distinguishedName(leaf.identity.commonName), leaf.publicKeyInfo, leaf, extensions, random);
 }
@@ -74,7 +72,7 @@ export function createRoot(keys: KeyPairKeyObjectResult, commonName: string, val
     extension(OID.basicConstraints, sequence(TRUE, integer(0)), true),
     keyUsageExtension(KEY_USAGE.keyCertSign | KEY_USAGE.crlSign),
   ];
-  return signCertificate(self, self.name, info, validity, extensions, randomBytes(16)).pem;
+  return signCertificate(self, self.name, info, validity, extensions, randomSerial()).pem;
 }
 
 function authority(name: Der, keyId: Buffer, key: KeyObject): Authority {
@@ -93,7 +91,7 @@ function signCertificate(
   // A first byte from 0x40 to 0x7f makes the integer positive and its encoding minimal, whatever follows.
   serial.writeUInt8((serial.readUInt8() & 0x3f) | 0x40);
   const body = sequence(
-    explicit(0, integer(2)),
+    VERSION_3,
     bigInteger(serial),
     ca.signer.algorithm,
     ca.name,
@@ -105,10 +103,15 @@ function signCertificate(
   return { pem: toPem('CERTIFICATE', ca.signer.sign(body)), serial: serial.toString('hex').toUpperCase() };
 }
 
+/** A call for random bytes costs the same for one serial as for 256. */
+function randomSerial(): Buffer {
+  if (entropy.length === 0) entropy = randomBytes(256 * SERIAL_BYTES);
+  const serial = entropy.subarray(0, SERIAL_BYTES);
+  entropy = entropy.subarray(SERIAL_BYTES);
+  return serial;
+}
+
 /** RFC 7093, method 1. */
 function keyIdOf(info: Der): Buffer {
-  return createHash('sha256')
-    .update(bitsOf(childrenOf(info)[1]))
-    .digest()
-    .subarray(0, 20);
+  return hash('sha256', bitsOf(childrenOf(info)[1]), 'buffer').subarray(0, 20);
 }

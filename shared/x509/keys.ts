@@ -7,7 +7,7 @@ import {
   verify,
 } from 'node:crypto';
 import { promisify } from 'node:util';
-import { bits, bitsOf, childrenOf, type Der, decode, encode, NULL, oid, oidOf, sequence } from './der.ts';
+import { bits, bitsOf, childrenOf, type Der, decode, NULL, oid, oidOf, sequence } from './der.ts';
 
 const generate = promisify(generateKeyPair);
 
@@ -36,24 +36,31 @@ export function publicKeyInfo(publicKey: KeyObject): Der {
   return decode(publicKey.export({ type: 'spki', format: 'der' }));
 }
 
-const CURVES: Record<string, string> = { '1.2.840.10045.3.1.7': 'P-256', '1.3.132.0.34': 'P-384' };
 const EC_PUBLIC_KEY = '1.2.840.10045.2.1';
+const UNCOMPRESSED = 4;
+
+/** For each common curve, the bytes that stand before the coordinates in a SubjectPublicKeyInfo. */
+const CURVES = [
+  { crv: 'P-256', id: '1.2.840.10045.3.1.7', size: 32 },
+  { crv: 'P-384', id: '1.3.132.0.34', size: 48 },
+].map(({ crv, id, size }) => {
+  const sample = sequence(sequence(oid(EC_PUBLIC_KEY), oid(id)), bits(Buffer.alloc(1 + 2 * size, UNCOMPRESSED)));
+  return { crv, size, head: sample.subarray(0, -2 * size) };
+});
 
 export function importPublicKey(info: Der): KeyObject {
-  const [algorithm, key] = childrenOf(info);
-  const [type, parameters] = childrenOf(algorithm);
-  if (oidOf(type) === EC_PUBLIC_KEY) {
-    // Throws on explicit curve parameters, which Go and strict OpenSSL reject in a certificate.
-    const crv = CURVES[oidOf(parameters)];
-    const point = bitsOf(key);
-    const middle = (point.length + 1) / 2;
+  const curve = CURVES.find(({ head }) => head.equals(info.subarray(0, head.length)));
+  if (curve) {
     // OpenSSL 3 reads a JWK several times faster than the same key in DER.
-    if (crv && point[0] === 4 && point.length === (crv === 'P-256' ? 65 : 97)) {
-      const [x, y] = [point.toString('base64url', 1, middle), point.toString('base64url', middle)];
-      return createPublicKey({ format: 'jwk', key: { kty: 'EC', crv, x, y } });
-    }
+    const { crv, size, head } = curve;
+    const middle = head.length + size;
+    const [x, y] = [info.toString('base64url', head.length, middle), info.toString('base64url', middle)];
+    return createPublicKey({ format: 'jwk', key: { kty: 'EC', crv, x, y } });
   }
-  return createPublicKey({ format: 'der', type: 'spki', key: encode(info) });
+  const [type, parameters] = childrenOf(childrenOf(info)[0]);
+  // Throws on explicit curve parameters, which Go and strict OpenSSL reject in a certificate.
+  if (oidOf(type) === EC_PUBLIC_KEY) oidOf(parameters);
+  return createPublicKey({ format: 'der', type: 'spki', key: info });
 }
 
 export const STRONG_KEYS = 'ECDSA P-256, P-384 or P-521, Ed25519, or RSA of 2048 to 8192 bits';
@@ -95,7 +102,7 @@ export function derSigner(key: KeyObject): DerSigner {
   );
   if (!found) throw new Error(`cannot sign with a key of type ${key.asymmetricKeyType}`);
   const algorithm = found.keyType === 'rsa' ? sequence(oid(found.id), NULL) : sequence(oid(found.id));
-  return { algorithm, sign: (body) => encode(sequence(body, algorithm, bits(sign(found.hash, encode(body), key)))) };
+  return { algorithm, sign: (body) => sequence(body, algorithm, bits(sign(found.hash, body, key))) };
 }
 
 /** False also for an algorithm that we do not accept, such as SHA-1. */
@@ -103,5 +110,5 @@ export function verifyDer(signed: Der, key: KeyObject): boolean {
   const [body, algorithm, signature] = childrenOf(signed);
   const id = oidOf(childrenOf(algorithm)[0]);
   const found = SIGNATURE_ALGORITHMS.find((known) => known.id === id && known.keyType === key.asymmetricKeyType);
-  return body !== undefined && found !== undefined && verify(found.hash, encode(body), key, bitsOf(signature));
+  return body !== undefined && found !== undefined && verify(found.hash, body, key, bitsOf(signature));
 }

@@ -1,5 +1,7 @@
 export function toPem(label: string, der: Buffer): string {
-  const lines = der.toString('base64').replace(/.{1,64}/g, '$&\n');
+  const text = der.toString('base64');
+  let lines = '';
+  for (let at = 0; at < text.length; at += 64) lines += `${text.slice(at, at + 64)}\n`;
   return `-----BEGIN ${label}-----\n${lines}-----END ${label}-----\n`;
 }
 

@@ -6,7 +6,6 @@ import {
   childrenOf,
   type Der,
   decode,
-  encode,
   implicit,
   octets,
   oid,
@@ -46,6 +45,9 @@ export const OID = {
 
 export const USAGE_OIDS: Record<Usage, string> = { server: '1.3.6.1.5.5.7.3.1', client: '1.3.6.1.5.5.7.3.2' };
 
+const ENCODED = new Map<string, Der>([...Object.values(OID), ...Object.values(USAGE_OIDS)].map((id) => [id, oid(id)]));
+const identifier = (id: string): Der => ENCODED.get(id) ?? oid(id);
+
 /** Bits of the first byte of the key usage extension. */
 export const KEY_USAGE = { digitalSignature: 0x80, keyEncipherment: 0x20, keyCertSign: 0x04, crlSign: 0x02 } as const;
 
@@ -57,11 +59,11 @@ export function listNames({ dnsNames, ips, uris }: Names): string[] {
 }
 
 export function distinguishedName(commonName: string): Der {
-  return sequence(set(sequence(oid(OID.commonName), utf8(commonName))));
+  return sequence(set(sequence(identifier(OID.commonName), utf8(commonName))));
 }
 
 export function extension(id: string, value: Der, critical = false): Der {
-  return sequence(oid(id), ...(critical ? [TRUE] : []), octets(encode(value)));
+  return sequence(identifier(id), ...(critical ? [TRUE] : []), octets(value));
 }
 
 export function keyUsageExtension(flags: number): Der {
@@ -82,7 +84,7 @@ export function leafExtensions(names: Names, usages: readonly Usage[], keyType: 
   return [
     NOT_A_CA,
     keyType === 'rsa' ? SIGNING_AND_KEY_TRANSPORT : SIGNING,
-    extension(OID.extendedKeyUsage, sequence(...usages.map((usage) => oid(USAGE_OIDS[usage])))),
+    extension(OID.extendedKeyUsage, sequence(...usages.map((usage) => identifier(USAGE_OIDS[usage])))),
     // An empty list of names is not valid X.509.
     ...(altNames.length > 0 ? [extension(OID.altNames, sequence(...altNames))] : []),
   ];
