@@ -3,20 +3,38 @@ import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 
 const BUILDERS = ['docker', 'podman', 'buildah'];
-const USAGE = 'usage: npm run image [-- --tag NAME:TAG --base IMAGE]';
+const USAGE = 'usage: npm run image [-- --tag NAME:TAG --base IMAGE --kerberos --debian IMAGE]';
 
-const { tag, base } = readOptions();
+const { tag, base, kerberos, debian } = readOptions();
 const builder = findBuilder();
 await import('./build.mjs');
 
-const buildArgs = base ? ['--build-arg', `BASE=${base}`] : [];
-const { status } = spawnSync(builder, ['build', '--tag', tag, ...buildArgs, '.'], { stdio: 'inherit' });
-if (status !== 0) fail(`${builder} could not build the image. If it cannot pull the base, name another with --base.`);
-console.log(`Built ${tag} with ${builder}.`);
+build('Dockerfile', tag, { BASE: base }, '--base');
+if (kerberos) build('Dockerfile.kerberos', kerberosTag(), { PODTLS: tag, DEBIAN: debian }, '--debian');
+
+function build(file, name, args, baseOption) {
+  const buildArgs = Object.entries(args).flatMap(([key, value]) => (value ? ['--build-arg', `${key}=${value}`] : []));
+  const { status } = spawnSync(builder, ['build', '--file', file, '--tag', name, ...buildArgs, '.'], {
+    stdio: 'inherit',
+  });
+  if (status !== 0)
+    fail(`${builder} could not build ${name}. If it cannot pull the base, name another with ${baseOption}.`);
+  console.log(`Built ${name} with ${builder}.`);
+}
+
+// A colon before the last slash is a registry's port.
+function kerberosTag() {
+  return /:[^/]+$/.test(tag) ? `${tag}-kerberos` : `${tag}:latest-kerberos`;
+}
 
 function readOptions() {
   const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
-  const options = { tag: { type: 'string', short: 't', default: `podtls:${version}` }, base: { type: 'string' } };
+  const options = {
+    tag: { type: 'string', short: 't', default: `podtls:${version}` },
+    base: { type: 'string' },
+    kerberos: { type: 'boolean' },
+    debian: { type: 'string' },
+  };
   try {
     return parseArgs({ options }).values;
   } catch (error) {

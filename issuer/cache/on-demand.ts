@@ -3,6 +3,7 @@ import { childController } from '../../shared/abort.ts';
 import { Refusal } from '../../shared/refusal.ts';
 import { keyOf } from '../kube/cluster.ts';
 import { CONFIG_MAPS } from '../kube/resources.ts';
+import { fromBase64 } from '../kube/secrets.ts';
 import type { Runtime } from '../runtime.ts';
 import { Mirror } from './mirror.ts';
 
@@ -56,9 +57,15 @@ export class OnDemandConfigMaps {
     const mirror = new Mirror(this.#runtime, {
       resource: CONFIG_MAPS,
       scope: { namespace, name },
-      trim: ({ data }) => data ?? {},
+      trim: textOf,
       changed: this.#changed,
     });
     return { mirror: mirror.start(stop.signal), stop, readAt: 0 };
   }
+}
+
+/** kubectl stores a file that is not UTF-8 under `binaryData`. To skip it there would drop a host without a word. */
+function textOf({ data, binaryData = {} }: V1ConfigMap): Data {
+  const decoded = Object.entries(binaryData).map(([key, value]) => [key, fromBase64(value)]);
+  return { ...Object.fromEntries(decoded), ...data };
 }

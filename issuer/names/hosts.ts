@@ -1,7 +1,8 @@
 /** Machines outside the cluster, from a ConfigMap: each key is a host, and its value lists that host's names. */
 import { LIMITS } from '../../shared/contract.ts';
 import { InvalidValue, quote } from '../../shared/errors.ts';
-import { formatNameEntry, POD_PLACEHOLDER, parseNameEntries } from '../../shared/name-entry.ts';
+import { splitList } from '../../shared/list.ts';
+import { type NameEntry, POD_PLACEHOLDER, parseNameEntries } from '../../shared/name-entry.ts';
 import type { Subject } from '../../shared/protocol.ts';
 import { Refusal } from '../../shared/refusal.ts';
 import { FILE_NAMES } from '../../shared/sidecar-config.ts';
@@ -52,17 +53,15 @@ export function hostSubjects(configMap: string, context: Context): Subject[] {
 }
 
 function subjectOf(host: string, text: string, context: Context): Subject {
-  if (host.startsWith('.') || FILE_NAMES.some((file) => file === host)) {
+  // A shell's glob would skip the one, and pass the other to a command as an option.
+  if (/^[.-]/.test(host) || FILE_NAMES.some((file) => file === host)) {
     throw new InvalidValue(
-      'the key becomes a folder, so it must not start with "." or be the name of one of our files',
+      'the key becomes a folder, so it must not start with "." or "-", or be the name of one of our files',
     );
   }
   const names = byType(
-    parseNameEntries(text).map((entry) => {
-      if ((entry.kind !== 'dns' && entry.kind !== 'ip') || !entry.value || entry.value.includes(POD_PLACEHOLDER)) {
-        throw new InvalidValue(`${quote(formatNameEntry(entry))} is not dns=NAME or ip=ADDRESS`);
-      }
-      const name = byPattern(entry.value, `${entry.kind} entry`, context);
+    readEntries(text).map((entry) => {
+      const name = byPattern(entry.value ?? '', `${entry.kind} entry`, context);
       if (name instanceof Refusal) throw name;
       return name;
     }),
@@ -70,4 +69,18 @@ function subjectOf(host: string, text: string, context: Context): Subject {
   const first = names.dnsNames[0] ?? names.ips[0];
   if (!first) throw new InvalidValue('expected a list such as dns=host.example.com, ip=192.0.2.10');
   return { host, commonName: fitCommonName(first), ...names };
+}
+
+/** The reader of `names` would suggest entries that a host cannot have, so the form is checked here. */
+function readEntries(text: string): NameEntry[] {
+  if (/[\0\uFFFD]/.test(text)) throw new InvalidValue('the value is not UTF-8 text: save it as UTF-8');
+  for (const item of splitList(text)) {
+    if (item.split('=').length > 2) {
+      throw new InvalidValue(`${quote(item)} holds several entries: separate them with commas or line breaks`);
+    }
+    if (!/^(?:dns|ip)\s*=/i.test(item) || item.toLowerCase().includes(POD_PLACEHOLDER)) {
+      throw new InvalidValue(`${quote(item)} is not dns=NAME or ip=ADDRESS`);
+    }
+  }
+  return parseNameEntries(text);
 }

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
-import { LIMITS } from '../../../shared/contract.ts';
 import { messageOf } from '../../../shared/errors.ts';
 import type { Grant } from '../../../shared/protocol.ts';
 import { Refusal } from '../../../shared/refusal.ts';
 import { digest } from '../../digest.ts';
-import { audit, namesFor, refuseOptions } from '../order.ts';
+import { audit, refuseOptions } from '../order.ts';
 import { type Order, type Source, type SourceContext, unusable } from '../source.ts';
 import { exportKeytab, KADMIN } from './kadmin.ts';
+import { principalsFor } from './principals.ts';
 import { krb5Conf, type Realm } from './realm.ts';
 
 const KEYTAB_KEY = 'keytab';
@@ -21,6 +21,12 @@ export function kerberosSource(spec: () => Realm, { own, settings, log }: Source
 
   function grant(order: Order): Extract<Grant, { kind: 'keytab' }> {
     refuseOptions(order, 'hosts', 'lifetimeSeconds', 'usages');
+    if (order.request.evict) {
+      throw new Refusal(
+        'OptionNotSupported',
+        'a keytab never ends, so reload: evict would never act: remove that annotation',
+      );
+    }
     const principals = principalsFor(order, spec().realm);
     return { kind: 'keytab', principals, revision: digest(`${principals} ${krb5Conf(spec())}`) };
   }
@@ -65,32 +71,4 @@ export function kerberosSource(spec: () => Realm, { own, settings, log }: Source
       }
     },
   };
-}
-
-export function principalsFor(order: Order, realm: string): string[] {
-  const { request, policy } = order;
-  const services = request.kerberosServices ?? ['HTTP'];
-  const refused = services.find((service) => !policy.allow.kerberosServices.includes(service));
-  if (refused) {
-    throw new Refusal(
-      'NameNotAllowed',
-      `class ${policy.name} does not allow the Kerberos service ${refused}: add it to its spec.allow.kerberosServices`,
-    );
-  }
-  // Most realms give */admin every right, so not even a node of that name gets it.
-  const names = namesFor(order).filter(({ fleeting, value }) => !fleeting && value !== 'admin');
-  const principals = services.flatMap((service) => names.map(({ value }) => `${service}/${value}@${realm}`)).sort();
-  if (principals.length === 0) {
-    throw new Refusal(
-      'WaitingForService',
-      'none of the names can be a Kerberos principal: give the pod a Service, or a hostname and subdomain',
-    );
-  }
-  if (principals.length > LIMITS.namesPerCertificate) {
-    throw new Refusal(
-      'TooManyNames',
-      `the keytab would hold more than ${LIMITS.namesPerCertificate} principals: ask for fewer services or names`,
-    );
-  }
-  return principals;
 }

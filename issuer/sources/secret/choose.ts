@@ -11,11 +11,14 @@ type Scope = 'namespace' | 'pod' | 'service' | 'node' | 'listener';
 /** A Secret must carry each of these labels, with one of its values. */
 type Wanted = Map<Scope, string[]>;
 
+const MAX_LABEL_LENGTH = 63;
+
 export function chooseSecret(order: Order, namespace: string, isShared: boolean): V1Secret {
   const { pod, policy, facts } = order;
   checkEntries(order.entries, policy);
   const { required, optional } = wantedLabels(order);
   if (isShared) required.set('namespace', [pod.namespace]);
+  checkLengths(required);
   // A Secret that is labelled for someone else is never chosen, whatever the entries are.
   const limits: Wanted = new Map([
     ['namespace', [pod.namespace]],
@@ -87,6 +90,17 @@ function wantedLabels(order: Order): { required: Wanted; optional: Wanted } {
     else optional.set('service', selecting);
   }
   return { required, optional };
+}
+
+/** Pods and nodes can have longer names than a label can hold, and the pod would then wait for ever. */
+function checkLengths(required: Wanted): void {
+  for (const [scope, [value = '']] of required) {
+    if (value.length <= MAX_LABEL_LENGTH) continue;
+    throw new Refusal(
+      'OptionNotSupported',
+      `no Secret can have the label ${labelOf(scope)}=${value}, which is over ${MAX_LABEL_LENGTH} characters: choose by service=NAME instead`,
+    );
+  }
 }
 
 function labelOf(scope: Scope): string {
