@@ -5,7 +5,7 @@ import type { RefusalCode } from '../shared/refusal.ts';
 import type { Pod } from './cache/objects.ts';
 import { Budgets } from './caller/budgets.ts';
 import { digest } from './digest.ts';
-import { ignoring, type Ref } from './kube/cluster.ts';
+import { hasStatus, ignoring, type Ref } from './kube/cluster.ts';
 import { EVENTS } from './kube/resources.ts';
 import type { Runtime } from './runtime.ts';
 
@@ -48,7 +48,8 @@ export class PodEvents {
     try {
       await cluster.create(EVENTS, buildEvent(ref, pod, notice, new Date(clock.now()))).catch(ignoring(409));
     } catch (error) {
-      this.#sentAt.delete(ref.name);
+      // A namespace that is being deleted forbids new Events, and will on the next try too.
+      if (!hasStatus(error, 403)) this.#sentAt.delete(ref.name);
       log.warn({ namespace: pod.namespace, pod: pod.name, error: messageOf(error) }, 'cannot record an Event');
     }
   }

@@ -14,6 +14,8 @@ export interface IpRange {
 }
 
 export function parseDnsPattern(text: string): DnsPattern {
+  if (canonicalIp(text.replace(/\/\d+$/, '')))
+    throw new InvalidValue(`${quote(text)} is no host name: move it to spec.allow.ipRanges`);
   const labels = normalizeDnsName(text).split('.');
   const valid = (label: string, index: number): boolean =>
     isDnsLabel(label) || label === '*' || label === NAMESPACE || (label === '**' && index === 0);

@@ -26,7 +26,7 @@ const DAY = 86_400;
 /** The KDC's own services: their keys would give a pod the realm. */
 const RESERVED_SERVICES = ['k', 'kadmin', 'kiprop', 'krbtgt'];
 
-const allow = z.object({
+const allow = z.strictObject({
   names: z.array(z.enum(PERMISSIONS)).default(['pod', 'services', 'spiffe']),
   dnsPatterns: z.array(parsed(parseDnsPattern)).default([]),
   ipRanges: z.array(parsed(parseIpRange)).default([]),
@@ -42,12 +42,12 @@ const allow = z.object({
 });
 
 /** In seconds. `max` caps `default`, and follows it where it is not given. */
-const lifetimes = z.object({ default: lifetime.optional(), max: lifetime.optional() }).transform((given) => {
+const lifetimes = z.strictObject({ default: lifetime.optional(), max: lifetime.optional() }).transform((given) => {
   const max = given.max ?? Math.max(given.default ?? 0, 7 * DAY);
   return { default: Math.min(given.default ?? DAY, max), max };
 });
 
-export const classSpec = z.object({
+export const classSpec = z.strictObject({
   namespaceSelector: labelSelector,
   allow: allow.prefault({}),
   commonName: parsed(parseCommonNameTemplate).prefault(DEFAULT_COMMON_NAME),
@@ -57,7 +57,9 @@ export const classSpec = z.object({
     .min(1)
     .transform(unique)
     .prefault([...USAGES]),
-  additionalTrust: z.array(z.object({ configMapName: objectName, key: z.string().default('ca.crt') })).default([]),
+  additionalTrust: z
+    .array(z.strictObject({ configMapName: objectName, key: z.string().default('ca.crt') }))
+    .default([]),
   source: z.record(z.string(), z.unknown()),
 });
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Labels, own } from '../cache/objects.ts';
 
 const requirement = z
-  .object({
+  .strictObject({
     key: z.string(),
     operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
     values: z.array(z.string()).default([]),
@@ -12,7 +12,8 @@ const requirement = z
     'In and NotIn need values, and the other operators take none',
   );
 
-export const labelSelector = z.object({
+/** Strict, since a selector that loses a misspelt field selects every namespace. */
+export const labelSelector = z.strictObject({
   matchLabels: z.record(z.string(), z.string()).default({}),
   matchExpressions: z.array(requirement).default([]),
 });

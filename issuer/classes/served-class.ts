@@ -9,7 +9,7 @@ import type { Source, SourceContext, Trust } from '../sources/source.ts';
 import { type OpenSource, openSource } from '../sources/table.ts';
 import { readAdditionalTrust } from './additional-trust.ts';
 import { type Policy, parsePolicy } from './policy.ts';
-import { type Health, statusFor } from './status.ts';
+import { type Health, isReady, statusFor } from './status.ts';
 
 export interface ClassState extends Health {
   /** Undefined for a class that is invalid, or not read yet. */
@@ -30,6 +30,7 @@ export class ServedClass {
   readonly #changed: () => void;
   #parsed: { spec: unknown; policy: Policy; opened: OpenSource } | undefined;
   #additionalRoots: X509Certificate[] | undefined;
+  #hasServed = false;
   #written = { text: '', at: 0 };
 
   constructor(context: SourceContext, changed: () => void) {
@@ -98,6 +99,7 @@ export class ServedClass {
   #become(state: ClassState): void {
     const before = this.state;
     this.state = state;
+    this.#hasServed ||= state.serving !== undefined;
     const same = (pick: (from: ClassState) => unknown): boolean => pick(before) === pick(state);
     if (same((s) => s.policy) && same((s) => s.serving) && same((s) => s.trust?.pem) && same((s) => s.problem?.message))
       return;
@@ -105,6 +107,8 @@ export class ServedClass {
   }
 
   async #writeStatus(object: CredentialClass): Promise<void> {
+    // A replica that has yet to see the CA which another has just made knows no better than that one.
+    if (this.state.problem === STARTING && !this.#hasServed && isReady(object)) return;
     const { cluster, clock } = this.#context;
     const status = statusFor(object, this.state, clock.now());
     const { source, ca, problem } = this.state;

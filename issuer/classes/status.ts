@@ -25,3 +25,9 @@ export function statusFor(
   // Through JSON, so that it compares equal to what the API server returns.
   return JSON.parse(JSON.stringify({ conditions: [ready], source, ca }));
 }
+
+/** Whether some replica has found the present spec ready. */
+export function isReady({ metadata, status }: CredentialClass): boolean {
+  const ready = status?.conditions?.find(({ type }) => type === 'Ready');
+  return ready?.status === 'True' && ready.observedGeneration === metadata?.generation;
+}

@@ -17,9 +17,12 @@ export function listenerNames(context: NameContext, volume: string): Yield {
       : [new Refusal('WaitingForListener', `the ${origin} has no address yet: check its Listener`)];
   }
   const ofNode = onNode ? nodeNames(context).flatMap((name) => (name instanceof Refusal ? [] : name.value)) : [];
+  // The operator's Service selects the pod, and a listener can be set to give its cluster IP.
+  const clusterIPs = context.facts.selectingServices(context.pod).flatMap((service) => service.clusterIPs);
+  const inside = [...ofNode, ...clusterIPs];
   return addresses.map(({ address }) => {
     const name = toName(address, origin);
-    return name && (ofNode.includes(name.value) || isOwnServiceName(name, context))
+    return name && (inside.includes(name.value) || isOwnServiceName(name, context))
       ? name
       : byPattern(address, origin, context);
   });

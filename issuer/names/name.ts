@@ -28,7 +28,8 @@ export interface NameContext {
 /** A host name or an IP in its canonical form. Undefined for what is neither. */
 export function toName(address: string, origin: string): Name | undefined {
   const ip = canonicalIp(address.trim());
-  if (ip) return { type: 'ip', value: ip, origin };
+  // Go's verifier takes ::ffff:192.0.2.1 for 192.0.2.1, so an IPv6 range must not be a way to IPv4 addresses.
+  if (ip) return { type: 'ip', value: ip.replace(/^::ffff:(?=\d+\.)/, ''), origin };
   const value = normalizeDnsName(address);
   return isDnsName(value) ? { type: 'dns', value, origin } : undefined;
 }

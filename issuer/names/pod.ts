@@ -1,4 +1,3 @@
-import { isDnsName } from '../../shared/dns.ts';
 import type { Name, NameContext, Yield } from './name.ts';
 import { lacksPermission } from './permissions.ts';
 
@@ -9,9 +8,10 @@ export function podNames({ pod, policy, domains }: NameContext): Yield {
   const addresses = pod.ips.flatMap((ip): Name[] => {
     const dashed = `${ip.replace(/[.:]/g, '-')}.${pod.namespace}.pod.${domains.cluster}`;
     const origin = "the pod's IP";
-    // An IPv6 address that starts or ends in "::" makes no valid label.
-    const names: Name[] = isDnsName(dashed) ? [{ type: 'dns', value: dashed, origin, fleeting: true }] : [];
-    return [{ type: 'ip', value: ip, origin, fleeting: true }, ...names];
+    return [
+      { type: 'ip', value: ip, origin, fleeting: true },
+      { type: 'dns', value: dashed, origin, fleeting: true },
+    ];
   });
   if (!pod.hostname || !pod.subdomain) return addresses;
   const host = `${pod.hostname}.${pod.subdomain}.${pod.namespace}.svc`;

@@ -1,5 +1,6 @@
 /** From the entries that a pod asks for to the names that it gets. */
 import { LIMITS } from '../../shared/contract.ts';
+import { isDnsName } from '../../shared/dns.ts';
 import { formatNameEntry, type NameEntry, type NameKind, POD_PLACEHOLDER } from '../../shared/name-entry.ts';
 import { Refusal } from '../../shared/refusal.ts';
 import type { Names } from '../../shared/x509/profile.ts';
@@ -7,9 +8,10 @@ import type { Pod } from '../cache/objects.ts';
 import type { Permission, Policy } from '../classes/policy.ts';
 import { externalNames } from './external.ts';
 import { listenerNames } from './listener.ts';
+import { literalHostName, literalName } from './literal.ts';
 import type { Name, NameContext, Yield } from './name.ts';
 import { nodeNames } from './node.ts';
-import { byPattern, lacksPermission } from './permissions.ts';
+import { lacksPermission } from './permissions.ts';
 import { podNames, spiffeName } from './pod.ts';
 import { selectingServiceNames, serviceNames } from './services.ts';
 
@@ -20,8 +22,6 @@ interface Kind {
   changing?: true;
 }
 
-const literal: Kind['resolve'] = (context, value) => [byPattern(value, 'asked for by name', context)];
-
 const KINDS: Record<NameKind, Kind> = {
   pod: { permission: 'pod', resolve: podNames },
   spiffe: { permission: 'spiffe', resolve: spiffeName },
@@ -30,8 +30,8 @@ const KINDS: Record<NameKind, Kind> = {
   node: { permission: 'node', resolve: nodeNames, changing: true },
   external: { permission: 'external', resolve: externalNames, changing: true },
   'listener-volume': { permission: 'listener-volume', resolve: listenerNames, changing: true },
-  dns: { permission: 'dns', resolve: literal },
-  ip: { permission: 'ip', resolve: literal },
+  dns: { permission: 'dns', resolve: literalHostName },
+  ip: { permission: 'ip', resolve: literalName },
 };
 
 export interface Resolution {
@@ -45,29 +45,35 @@ export function resolveNames(entries: NameEntry[], context: NameContext, renewal
   checkEntries(entries, context.policy);
   const names = new Map<string, Name>();
   const leftOut: Refusal[] = [];
-  for (const entry of entries) {
+  const obstacles: Refusal[] = [];
+  // Open-ended entries come last, so that theirs are the names past the limit.
+  for (const entry of entries.toSorted((a, b) => Number(isOpenEnded(a)) - Number(isOpenEnded(b)))) {
     const optional = isOpenEnded(entry) || (renewal && KINDS[entry.kind].changing);
     for (const item of resolveEntry(entry, context)) {
-      if (item instanceof Refusal) {
-        if (!optional) throw item;
-        leftOut.push(item);
-      } else if (!item.fleeting || !names.has(item.value)) {
-        names.set(item.value, item);
-      }
+      if (item instanceof Refusal) (optional ? leftOut : obstacles).push(item);
+      else if (!item.fleeting || !names.has(item.value)) names.set(item.value, item);
     }
   }
-  if (names.size > LIMITS.namesPerCertificate) {
-    throw new Refusal(
-      'TooManyNames',
-      `the pod would get more than ${LIMITS.namesPerCertificate} names: name its Services with service=NAME, or split them over further credentials`,
-    );
-  }
-  return { names: [...names.values()], leftOut };
+  // Somebody else's new Services must not end the renewals of a running pod.
+  if (names.size > LIMITS.namesPerCertificate) (renewal ? leftOut : obstacles).push(tooManyNames());
+  // What needs a person is said first, and not only once a wait has ended.
+  const obstacle = obstacles.find(({ waiting }) => !waiting) ?? obstacles[0];
+  if (obstacle) throw obstacle;
+  return { names: [...names.values()].slice(0, LIMITS.namesPerCertificate), leftOut };
+}
+
+function tooManyNames(): Refusal {
+  return new Refusal(
+    'TooManyNames',
+    `the pod would get more than ${LIMITS.namesPerCertificate} names: name its Services with service=NAME, or split them over further credentials`,
+  );
 }
 
 /** What one entry yields, whether or not the class allows its kind. */
 export function resolveEntry(entry: NameEntry, context: NameContext): Yield {
-  return KINDS[entry.kind].resolve(context, entryValue(entry, context.pod));
+  const found = KINDS[entry.kind].resolve(context, entryValue(entry, context.pod));
+  // Valid parts can add up to no host name: one too long for DNS, or the label of an IPv6 address that ends in "::".
+  return found.filter((item) => item instanceof Refusal || item.type !== 'dns' || isDnsName(item.value));
 }
 
 export function checkEntries(entries: NameEntry[], policy: Policy): void {
