@@ -8,7 +8,7 @@ import { milliUnits } from '../shared/quantity.ts';
 import { CONFIG_ENV } from '../shared/sidecar-config.ts';
 import { containersOf, type PlacedContainer } from './pod.ts';
 import { CONTAINERS_ENV } from './sidecar.ts';
-import { holdsOurToken, looksInjected } from './volumes.ts';
+import { holdsOurToken, isOurVolumeName, looksInjected } from './volumes.ts';
 
 export interface Survey {
   sidecar?: PlacedContainer;
@@ -30,9 +30,14 @@ export function survey(spec: V1PodSpec): Survey {
         container.volumeMounts?.some(({ name }) => tokens.includes(name))),
   );
   const injected = sidecar !== undefined || tokens.length > 0;
+  const ours = injected ? volumes.filter(looksInjected) : [];
+  // Some tools strip a copied pod's volumes and leave their mounts.
+  const orphans = all
+    .flatMap(({ container }) => container.volumeMounts ?? [])
+    .filter(({ name }) => isOurVolumeName(name) && !volumes.some((volume) => volume.name === name));
   return {
     sidecar,
-    ourVolumes: new Set(injected ? volumes.filter(looksInjected).map(({ name }) => name) : []),
+    ourVolumes: new Set([...ours, ...orphans].map(({ name }) => name)),
     others: all.filter((placed) => placed !== sidecar),
   };
 }

@@ -39,12 +39,13 @@ export function holdsOurToken(volume: V1Volume): boolean {
   return volume.projected?.sources?.some((source) => source.serviceAccountToken?.audience === TOKEN_AUDIENCE) ?? false;
 }
 
+export function isOurVolumeName(name: string): boolean {
+  return [FILES_VOLUME, STATE_VOLUME, ISSUER_VOLUME].includes(name) || name.startsWith(FURTHER_FILES_PREFIX);
+}
+
 /** Whether a volume has both a name and a shape that we inject. */
 export function looksInjected(volume: V1Volume): boolean {
-  const { name } = volume;
-  if (holdsOurToken(volume)) return name === ISSUER_VOLUME;
-  const named = name === FILES_VOLUME || name === STATE_VOLUME || name.startsWith(FURTHER_FILES_PREFIX);
-  return named && volume.emptyDir !== undefined;
+  return isOurVolumeName(volume.name) && (holdsOurToken(volume) || volume.emptyDir !== undefined);
 }
 
 /** Each file takes a page, and two generations exist during a swap. */

@@ -1,0 +1,58 @@
+import { Registry } from 'prom-client';
+import { expect, test } from 'vitest';
+import { DEFAULT_INJECTION } from '../../cli/defaults.ts';
+import { createWebhookServer } from '../../webhook/server.ts';
+import { injected, podWith } from '../support/injection.ts';
+
+async function post(
+  request,
+  payload = { request: { uid: 'u1', kind: { kind: 'Pod' }, operation: 'CREATE', namespace: 'shop', ...request } },
+) {
+  const registry = new Registry();
+  const draining = new AbortController().signal;
+  const server = createWebhookServer({ settings: DEFAULT_INJECTION, tls: {}, registry, logLevel: 'silent', draining });
+  const reply = await server.inject({ method: 'POST', url: '/mutate?timeout=10s', payload });
+  return { status: reply.statusCode, response: reply.json().response, metrics: await registry.metrics() };
+}
+
+test('a new pod is patched, and a dry run alike (case 7)', async () => {
+  const { response, metrics } = await post({ object: podWith() });
+  expect(response).toMatchObject({ uid: 'u1', allowed: true, patchType: 'JSONPatch' });
+  expect(metrics).toContain('podtls_admissions_total{result="injected"} 1');
+  expect((await post({ object: podWith(), dryRun: true })).response).toEqual(response);
+});
+
+test.each([
+  ['an update', { operation: 'UPDATE', object: podWith({}, { lifetime: 'wrong' }) }],
+  ['a delete', { operation: 'DELETE', object: null }],
+  ['a subresource', { subResource: 'ephemeralcontainers', object: podWith() }],
+  ['another kind', { kind: { kind: 'Binding' }, object: podWith() }],
+  ['a pod without the annotation', { object: { metadata: {}, spec: podWith().spec } }],
+  ['a pod that is already current', { object: injected(podWith()) }],
+])('%s passes with no patch and no patchType (cases 5, 7)', async (_what, request) => {
+  expect((await post(request)).response).toEqual({ uid: 'u1', allowed: true });
+});
+
+test('a refusal carries its message', async () => {
+  const { response, metrics } = await post({ object: podWith({}, { inject: 'yes' }) });
+  expect(response).toMatchObject({
+    allowed: false,
+    status: { message: expect.stringContaining('podtls.io/inject has the value "yes"') },
+  });
+  expect(metrics).toContain('podtls_admissions_total{result="refused"} 1');
+});
+
+test("a pod of the API server's largest size is served", async () => {
+  const object = podWith({ containers: [{ name: 'app', args: ['x'.repeat(3 * 2 ** 20)] }] });
+  expect((await post({ object })).response.patchType).toBe('JSONPatch');
+});
+
+test('a label that JavaScript finds special is only text', async () => {
+  const object = podWith();
+  object.metadata.labels = { constructor: 'a', prototype: 'b', toString: 'c' };
+  expect((await post({ object })).response.patchType).toBe('JSONPatch');
+});
+
+test('what is no review gets a 400', async () => {
+  expect((await post({}, { hello: 1 })).status).toBe(400);
+});
