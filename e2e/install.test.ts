@@ -1,0 +1,72 @@
+// Takes about 70 s.
+/** A plain install, on the oldest Node that podtls supports. The other files run on the image's own Node. */
+import { beforeAll, expect, test } from 'vitest';
+import { HELLO_PORT, startHello } from './support/hello.ts';
+import { dedicatedCluster, handshake, PODTLS_NAMESPACE, pod } from './support/index.ts';
+
+let cluster;
+
+beforeAll(async () => {
+  cluster = await dedicatedCluster({ nodeVersion: 20, values: { sidecar: { imagePullSecrets: ['ours'] } } });
+});
+
+test.each(['podtls-webhook', 'podtls-issuer'])('helm install --wait leaves two ready replicas of %s', async (name) => {
+  const own = cluster.in(PODTLS_NAMESPACE);
+  expect((await own.get('Deployment', name)).status).toMatchObject({ replicas: 2, readyReplicas: 2 });
+  expect((await own.get('PodDisruptionBudget', name)).spec.maxUnavailable).toBe(1);
+});
+
+test('podtls itself passes Pod Security restricted', async () => {
+  const label = ['label', '--dry-run=server', '--warnings-as-errors', 'namespace', PODTLS_NAMESPACE];
+  expect(await cluster.kubectl(...label, 'pod-security.kubernetes.io/enforce=restricted')).toContain('labeled');
+});
+
+test('on Node 20 too, a client verifies a pod by each of its IPs', async () => {
+  const ns = await cluster.namespace();
+  await startHello(ns);
+  expect(await ns.exec('hello', ['/nodejs/bin/node', '--version'], { container: 'podtls' })).toMatch(/^v20\./);
+  for (const host of await ns.podIPs('hello')) {
+    expect((await handshake(cluster, { host, port: HELLO_PORT, ca: await ns.trust() })).checkIP(host)).toBeDefined();
+  }
+});
+
+test("our pull secret follows those of the pod's service account (case 14)", async () => {
+  const ns = await cluster.namespace();
+  await ns.create({
+    apiVersion: 'v1',
+    kind: 'ServiceAccount',
+    metadata: { name: 'puller' },
+    imagePullSecrets: [{ name: 'theirs' }],
+  });
+  const { spec } = await ns.create(pod({ image: 'app', spec: { serviceAccountName: 'puller' } }), { dryRun: 'All' });
+  expect(spec.imagePullSecrets).toEqual([{ name: 'theirs' }, { name: 'ours' }]);
+});
+
+test.each([
+  ['issuer', true, { verb: 'patch', resource: 'configmaps', name: 'podtls-trust', namespace: 'default' }],
+  ['issuer', false, { verb: 'patch', resource: 'configmaps', name: 'other', namespace: 'default' }],
+  ['issuer', false, { verb: 'create', resource: 'configmaps', namespace: 'default' }],
+  ['issuer', false, { verb: 'list', resource: 'secrets', namespace: 'default' }],
+  ['issuer', false, { verb: 'delete', resource: 'secrets', namespace: PODTLS_NAMESPACE }],
+  ['issuer', false, { verb: 'create', resource: 'pods', subresource: 'eviction', namespace: 'default' }],
+  ['issuer', false, { verb: 'update', group: 'podtls.io', resource: 'credentialclasses' }],
+  [
+    'issuer',
+    false,
+    { verb: 'update', group: 'admissionregistration.k8s.io', resource: 'mutatingwebhookconfigurations', name: 'other' },
+  ],
+  ['webhook', false, { verb: 'get', resource: 'secrets', namespace: PODTLS_NAMESPACE }],
+  ['webhook', false, { verb: 'list', resource: 'pods' }],
+])('the %s is allowed=%s to %j', async (component, allowed, resourceAttributes) => {
+  const spec = { user: `system:serviceaccount:${PODTLS_NAMESPACE}:podtls-${component}`, resourceAttributes };
+  const { status } = await cluster.call('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec });
+  expect(status.allowed).toBe(allowed);
+});
+
+test('the chart renders the same bytes each time, with no key and no caBundle, and refuses an unknown value', async () => {
+  const render = (...flags) => cluster.helm('template', 'podtls', 'charts/podtls', '-n', PODTLS_NAMESPACE, ...flags);
+  const first = await render();
+  expect(await render()).toBe(first);
+  expect(first).not.toMatch(/caBundle:|PRIVATE KEY|kind: Secret/);
+  await expect(render('--set', 'issuer.replica=3')).rejects.toThrow('replica');
+});
