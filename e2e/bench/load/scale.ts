@@ -1,0 +1,87 @@
+/** One replica with many pods, beside the same with a tenth of them. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Result } from '../result.ts';
+import { interleaved } from '../sampling.ts';
+import { cpuMicros, memoryMiB } from '../usage.ts';
+import { Crowd } from './crowd.ts';
+import type { Member } from './fleet.ts';
+import { startIssuer } from './programs.ts';
+import { issuerRequests, type NodeBinary, type Stage } from './stage.ts';
+
+const MOST_ROUNDS = 3;
+/** Allows for noise in "grows no faster than the pods". */
+const TOLERANCE = 1.1;
+
+export async function scale(stage: Stage): Promise<Result[]> {
+  const atSize = async (count: number) => {
+    const pods = await stage.fleet.resize(count);
+    return interleaved(stage.nodes, Math.min(stage.rounds, MOST_ROUNDS), (node) => measure(stage, node, pods));
+  };
+  const [smallOf, largeOf] = [await atSize(Math.round(stage.pods / 10)), await atSize(stage.pods)];
+
+  return stage.nodes.map((node) => {
+    const [small, large] = [smallOf(node), largeOf(node)];
+    const morePods = large.pods - small.pods;
+    const growth = (figure: keyof typeof large): number => large[figure] / small[figure] / (large.pods / small.pods);
+    const marginalKiBPerPod = ((large.privateMiB - small.privateMiB) * 1024) / morePods;
+    // A pod polls once a minute, so one request for each poll would show as 1.
+    const idleApiRequestsPerPodMinute = (large.idleApiRequestsPerMinute - small.idleApiRequestsPerMinute) / morePods;
+    const inProportion = (['startSeconds', 'joinSeconds', 'joinCpuSeconds', 'privateMiB'] as const).map(growth);
+    return {
+      name: 'scale',
+      node: node.major,
+      figures: {
+        ...prefixed('small', small),
+        ...prefixed('large', large),
+        marginalKiBPerPod,
+        idleApiRequestsPerPodMinute,
+      },
+      targets: {
+        'time and memory grow no faster than the pods': Math.max(...inProportion) <= TOLERANCE,
+        'at most 100 KiB a pod': marginalKiBPerPod <= 100,
+        "no API request for a pod but its token's review":
+          large.tokenReviewsPerPod === 1 && large.otherApiRequestsPerPod < 0.05 && idleApiRequestsPerPodMinute < 0.05,
+      },
+    };
+  });
+}
+
+async function measure(stage: Stage, node: NodeBinary, pods: Member[]) {
+  const launched = performance.now();
+  const issuer = await startIssuer(stage, node);
+  const { server } = issuer;
+  const startSeconds = (performance.now() - launched) / 1000;
+  const startCpuSeconds = cpuMicros(server.pid) / 1e6;
+
+  const crowd = new Crowd([issuer]);
+  const atStart = await issuerRequests(stage);
+  const began = performance.now();
+  const [joinCpu] = await server.cpuDuring(() => crowd.join(pods).then(() => crowd.held()));
+  const joinSeconds = (performance.now() - began) / 1000;
+
+  const joined = await issuerRequests(stage);
+  const idleSeconds = stage.idle / 10;
+  const [idleCpu] = await server.cpuDuring(() => sleep(idleSeconds * 1000));
+  const atEnd = await issuerRequests(stage);
+  const memory = { privateMiB: memoryMiB(server.pid, 'RssAnon'), peakResidentMiB: memoryMiB(server.pid, 'VmHWM') };
+  crowd.leave();
+  await server.stop();
+
+  const tokenReviews = atEnd.tokenReviews - atStart.tokenReviews;
+  return {
+    pods: pods.length,
+    startSeconds,
+    startCpuSeconds,
+    joinSeconds,
+    joinCpuSeconds: joinCpu / 1e6,
+    ...memory,
+    idleMillicores: idleCpu / idleSeconds / 1000,
+    tokenReviewsPerPod: tokenReviews / pods.length,
+    otherApiRequestsPerPod: (joined.all - atStart.all - tokenReviews) / pods.length,
+    idleApiRequestsPerMinute: ((atEnd.all - joined.all) * 60) / idleSeconds,
+  };
+}
+
+function prefixed(prefix: string, figures: Record<string, number>): Record<string, number> {
+  return Object.fromEntries(Object.entries(figures).map(([key, value]) => [`${prefix}.${key}`, value]));
+}

@@ -1,0 +1,40 @@
+import { Argument, Command, InvalidArgumentError } from 'commander';
+
+/** These start real pods. */
+export const POD_BENCHMARKS = ['start', 'sidecar'] as const;
+/** These load a server with simulated pods. `scale` is first, because it wants the cluster small at first. */
+export const LOAD_BENCHMARKS = ['admit', 'scale', 'issue', 'cold', 'failover', 'wake', 'flood', 'capacity'] as const;
+const ALL = [...POD_BENCHMARKS, ...LOAD_BENCHMARKS];
+
+export interface Options {
+  names: string[];
+  json?: boolean;
+  node: number[];
+  pods: number;
+  rounds: number;
+  requests: number;
+  idle: number;
+  profile?: string;
+}
+
+export function readOptions(argv: string[]): Options {
+  const command = new Command('npm run bench --')
+    .addArgument(new Argument('[name...]', 'what to run; by default everything').choices(ALL))
+    .option('--json', 'one line of JSON for each result, then one that sums them up')
+    .option('--node <majors>', 'versions of Node to measure', (text) => text.split(',').map(atLeast(20)), [20, 24])
+    .option('--pods <count>', 'simulated pods; `scale` compares with a tenth of them', atLeast(100), 5000)
+    .option('--rounds <count>', 'interleaved runs for each median; `scale` takes at most 3', atLeast(1), 5)
+    .option('--requests <count>', 'requests in one run of `issue` or `admit`', atLeast(100), 5000)
+    .option('--idle <seconds>', 'how long `sidecar` watches idle pods; `scale` takes a tenth', atLeast(10), 65)
+    .option('--profile <folder>', "write the issuer's and the webhook's CPU profiles there")
+    .parse(argv);
+  return { ...command.opts<Omit<Options, 'names'>>(), names: command.args.length > 0 ? command.args : ALL };
+}
+
+function atLeast(least: number): (text: string) => number {
+  return (text) => {
+    if (!/^\d+$/.test(text) || Number(text) < least)
+      throw new InvalidArgumentError(`Expected a whole number of at least ${least}.`);
+    return Number(text);
+  };
+}

@@ -1,0 +1,51 @@
+/** From the creation of a pod to the start of its app. */
+import type { Manifest } from '../../support/api.ts';
+import { eventually } from '../../support/eventually.ts';
+import type { Namespace } from '../../support/namespace.ts';
+import type { Options } from '../options.ts';
+import type { Result } from '../result.ts';
+import { interleaved } from '../sampling.ts';
+import type { Makers } from './contenders.ts';
+
+const BASELINE = 0;
+
+export async function start(namespace: Namespace, makers: Makers, { node: nodes, rounds }: Options): Promise<Result[]> {
+  const warnings = new Map<number, number>();
+  // The pods stay, since a kubelet that is taking one down is slower to start the next.
+  const medianOf = await interleaved([BASELINE, ...nodes], 2 * rounds - 1, async (node, round) => {
+    const name = `start-${node}-${round}`;
+    const manifest = node === BASELINE ? makers.baseline(name) : await makers.injected(name, node);
+    const seconds = await secondsToStart(namespace, manifest);
+    const events = (await namespace.events(name)).filter(({ type }) => type === 'Warning');
+    warnings.set(node, (warnings.get(node) ?? 0) + events.length);
+    return { seconds };
+  });
+
+  return nodes.map((node) => {
+    const [{ seconds }, baseline] = [medianOf(node), medianOf(BASELINE)];
+    const ratioToBaseline = seconds / baseline.seconds;
+    const warningEvents = warnings.get(node) ?? 0;
+    return {
+      name: 'start',
+      node,
+      figures: { seconds, baselineSeconds: baseline.seconds, ratioToBaseline, warningEvents },
+      targets: {
+        'at most 1.15 times a do-nothing sidecar': ratioToBaseline <= 1.15,
+        'no warning Event': warningEvents === 0,
+      },
+    };
+  });
+}
+
+/** By the time stamp of the app's first line of log: the pod's status has whole seconds only. */
+async function secondsToStart(namespace: Namespace, manifest: Manifest): Promise<number> {
+  const { name } = manifest.metadata;
+  const created = Date.now();
+  await namespace.create(manifest);
+  await namespace.ready(name);
+  return eventually(async () => {
+    const log: string = await namespace.get('Pod', `${name}/log`, { container: 'app', timestamps: true });
+    if (!log) throw new Error(`the app of ${name} has printed nothing`);
+    return (Date.parse(log.split(' ')[0] ?? '') - created) / 1000;
+  });
+}
