@@ -67,7 +67,7 @@ export class Keeper {
     this.#everPublished = true;
     this.#held = isServable(found, config.directory, podIPs, clock.now()) ? found : undefined;
     log.info({ kept: this.#held !== undefined }, 'found files from before a restart');
-    metrics.expiresAt(endOf(found.material));
+    metrics.holds(found.material);
     if (this.#held) this.#app.changed(this.#held);
   }
 
@@ -123,7 +123,7 @@ export class Keeper {
     if (this.#everPublished && plan.fetches) metrics.renewal('success');
     this.#everPublished = true;
     const end = endOf(material);
-    metrics.expiresAt(end);
+    metrics.holds(material);
     log.info(
       { certificates: material.pairs.length, notAfter: Number.isFinite(end) ? new Date(end) : undefined },
       'files published',
