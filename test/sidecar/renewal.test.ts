@@ -42,8 +42,8 @@ test.concurrent('the files outlast an outage longer than their life, and renewal
 }) => {
   const clock = shiftedClock(-30 * HOUR);
   const rig = await startRig({ clock }, onTestFinished);
-  const pod = await rig.startPod({ sidecar: { clock } });
-  const before = pod.read('tls.crt');
+  const pod = await rig.startPod({ sidecar: { clock }, wait: false });
+  const before = await eventually(() => pod.read('tls.crt'));
   await rig.stop();
   clock.offset = 0;
   await eventually(async () => expect(await pod.registry.metrics()).toMatch(/renewals_total\{.*"failure"\} [1-9]/));
