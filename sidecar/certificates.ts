@@ -8,6 +8,7 @@ import { chainProblem, leafProblem } from '../shared/x509/chain.ts';
 import { createCsr } from '../shared/x509/csr.ts';
 import { generateKey, type KeyType, privateKeyPem } from '../shared/x509/keys.ts';
 import { listNames } from '../shared/x509/profile.ts';
+import { collectGarbage } from './garbage.ts';
 import type { KeyPair, Material } from './material.ts';
 import { isPastHalfLife, nextRenewal, renewalTime } from './schedule.ts';
 
@@ -58,6 +59,7 @@ export async function obtainCertificates(
   for (let start = 0; start < subjects.length; start += LIMITS.csrsPerRequest) {
     const batch = subjects.slice(start, start + LIMITS.csrsPerRequest);
     pairs.push(...(await obtainBatch(grant, batch, roots, supply)));
+    if (subjects.length > LIMITS.csrsPerRequest) collectGarbage();
   }
   return pairs;
 }

@@ -1,4 +1,5 @@
 /** Debian's krb5kdc and kadmind in a pod, at the address and with the rights that docs/kerberos.md gives. */
+import { readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Cluster } from './cluster.ts';
 import { eventually } from './eventually.ts';
@@ -13,8 +14,12 @@ const CLIENTS = ['kinit', 'klist', 'kvno'];
 
 const CONFIG = `[libdefaults]
   default_realm = EXAMPLE.COM
+[logging]
+  default = STDERR
 [realms]
   EXAMPLE.COM = {
+    kdc = localhost:8088
+    admin_server = localhost:8749
     database_name = /tmp/principal
     key_stash_file = /tmp/stash
     acl_file = /etc/kadm5.acl
@@ -42,8 +47,10 @@ export async function krb5Image(): Promise<Image> {
     '/etc/kadm5.acl':
       'podtls/issuer@EXAMPLE.COM ae HTTP/*@EXAMPLE.COM\npodtls/issuer@EXAMPLE.COM ae kafka/*@EXAMPLE.COM\n',
   };
-  const paths = [join(dirname(library), 'krb5/plugins/kdb')];
-  return programImage({ name: 'krb5', programs: [...SERVERS, ...CLIENTS], paths, files });
+  // The servers load their database and their event loop at run time, where ldd does not see them.
+  const eventLoops = readdirSync(dirname(library)).filter((name) => name.startsWith('libverto-'));
+  const paths = ['krb5/plugins/kdb', ...eventLoops].map((name) => join(dirname(library), name));
+  return programImage({ name: 'krb5', programs: [...SERVERS, ...CLIENTS], paths, files, writable: ['/var/tmp'] });
 }
 
 export async function startKdc(cluster: Cluster) {

@@ -74,13 +74,12 @@ function subjectOf(host: string, text: string, context: Context): Subject {
 /** The reader of `names` would suggest entries that a host cannot have, so the form is checked here. */
 function readEntries(text: string): NameEntry[] {
   if (/[\0\uFFFD]/.test(text)) throw new InvalidValue('the value is not UTF-8 text: save it as UTF-8');
-  for (const item of splitList(text)) {
-    if (item.split('=').length > 2) {
-      throw new InvalidValue(`${quote(item)} holds several entries: separate them with commas or line breaks`);
-    }
-    if (!/^(?:dns|ip)\s*=/i.test(item) || item.toLowerCase().includes(POD_PLACEHOLDER)) {
+  // No name or address holds a space, ";" or "#", so an inventory's habits can be taken as they are.
+  const items = splitList(text.replace(/#.*/g, '').replace(/\s+/g, ' ').replace(/ ?= ?/g, '=').replace(/[ ;]/g, ','));
+  for (const item of items) {
+    if (!/^(?:dns|ip)=/i.test(item) || item.toLowerCase().includes(POD_PLACEHOLDER)) {
       throw new InvalidValue(`${quote(item)} is not dns=NAME or ip=ADDRESS`);
     }
   }
-  return parseNameEntries(text);
+  return parseNameEntries(items.join());
 }

@@ -26,6 +26,8 @@ describe('a list of hosts', () => {
     'dns=b.example.com,dns=a.example.com,ip=2001:db8::1,',
     '\uFEFFdns=b.example.com\r\n\r\n\tdns=a.example.com\r\nip=2001:db8::1\r\n',
     ' DNS = B.Example.COM. ,\u00a0dns=a.example.com, IP=[2001:DB8:0::01], dns=b.example.com',
+    'dns=b.example.com dns=a.example.com;\tip=2001:db8::1',
+    '# rack 4\ndns=b.example.com # main\ndns=a.example.com\n#dns=old.example.com\nip=2001:db8::1',
     'ip=2001:db8::1, dns=b.example.com, dns=a.example.com',
   ])('reads %j', (text) => {
     const names = { dnsNames: ['b.example.com', 'a.example.com'], ips: ['2001:db8::1'], uris: [] };
@@ -36,8 +38,7 @@ describe('a list of hosts', () => {
     ['', 'expected a list such as'],
     ['a.example.com', '"a.example.com" is not dns=NAME or ip=ADDRESS'],
     ['DNS:a.example.com', 'is not dns=NAME or ip=ADDRESS'],
-    ['dns=a.example.com ip=192.0.2.1', 'with commas or line breaks'],
-    ['dns=a.example.com; ip=192.0.2.1', 'with commas or line breaks'],
+    ['dns=a b.example.com', '"b.example.com" is not dns=NAME'],
     ['pod', 'is not dns=NAME or ip=ADDRESS'],
     ['service=web', 'is not dns=NAME or ip=ADDRESS'],
     ['dns={pod}.example.com', 'is not dns=NAME or ip=ADDRESS'],
