@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { ApiError } from '../../issuer/kube/cluster.ts';
 import { CERTIFICATE_REQUESTS, SECRETS } from '../../issuer/kube/resources.ts';
 import { fromBase64 } from '../../issuer/kube/secrets.ts';
 import { verifyStrictly } from '../support/openssl.ts';
@@ -95,6 +96,18 @@ test.each([
   expect(await admin.event('SignerAnswerInvalid')).toMatch(cause);
   expect(new Set(admin.csrs).size).toBe(2);
   expect(pod.certificate().issuer).toContain('CN=Sub');
+});
+
+test("a refusal by cert-manager's webhook becomes a readable Event", async () => {
+  const admin = await startWith(good);
+  const create = admin.cluster.create.bind(admin.cluster);
+  const bytes = `[]byte{${'0x2d, '.repeat(500)}}`;
+  admin.cluster.create = (resource, object) =>
+    resource === CERTIFICATE_REQUESTS
+      ? Promise.reject(new ApiError(406, `spec.request: Invalid value: ${bytes}: usages do not match`))
+      : create(resource, object);
+  await admin.ownPod({ wait: false });
+  expect(await admin.event('SignerFailed')).toMatch(/Invalid value: …: usages do not match/);
 });
 
 test('an issuer that returns no root is told apart, and nothing is learned from it', async () => {

@@ -57,7 +57,8 @@ export class Desk<T extends KubeObject> {
       return await this.#answerTo(ref, exchange);
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      const why = error.message.replaceAll(ref.name, 'podtls-…');
+      // cert-manager's webhook quotes the whole CSR as bytes, which would push its reason out of the Event.
+      const why = error.message.replaceAll(ref.name, 'podtls-…').replace(/\[\]byte\{[^}]*\}/g, '…');
       throw new Refusal('SignerFailed', `the issuer could not submit a ${this.#resource.kind}: ${why}`);
     } finally {
       await this.#delete(ref);
