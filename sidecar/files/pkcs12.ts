@@ -5,7 +5,6 @@ import {
   bmp,
   type Der,
   decode,
-  encode,
   explicit,
   integer,
   NULL,
@@ -65,7 +64,7 @@ function data(content: Buffer): Der {
 }
 
 function store(bags: Der[], password: string): Buffer {
-  const contents = encode(sequence(data(encode(sequence(...bags)))));
+  const contents = sequence(data(sequence(...bags)));
   const salt = randomBytes(16);
   const mac = createHmac('sha256', macKey(password, salt)).update(contents).digest();
   const macData = sequence(
@@ -73,7 +72,7 @@ function store(bags: Der[], password: string): Buffer {
     octets(salt),
     integer(MAC_ITERATIONS),
   );
-  return encode(sequence(integer(3), data(contents), macData));
+  return sequence(integer(3), data(contents), macData);
 }
 
 /** RFC 7292, appendix B.2, for a key of one SHA-256 output. Java 17 knows no newer MAC. */
