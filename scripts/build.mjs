@@ -1,6 +1,7 @@
 import './dependencies.mjs';
 import { chmodSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
+import { leanImports } from './lean-imports.mjs';
 import { notices } from './notices.mjs';
 
 const PROGRAMS = {
@@ -23,6 +24,10 @@ const { outputFiles, metafile } = await build({
   format: 'cjs',
   target: 'node20.19',
   legalComments: 'none',
+  // V8 keeps the source in memory. Names stay, for stack traces.
+  minifyWhitespace: true,
+  lineLimit: 200,
+  plugins: [leanImports],
   metafile: true,
   write: false,
   logLevel: 'warning',

@@ -1,0 +1,24 @@
+import { join } from 'node:path';
+
+/** An esbuild plug-in for two libraries whose entry points load far more than we use. */
+export const leanImports = {
+  name: 'lean-imports',
+  setup(build) {
+    // KubeConfig imports the index of every generated API class. They only declare, but the package does not say so.
+    build.onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir }) => {
+      const file = join(resolveDir, path);
+      return /client-node[\\/]dist[\\/]gen[\\/]/.test(file) ? { path: file, sideEffects: false } : undefined;
+    });
+
+    // prom-client's index also loads OpenTelemetry, node:cluster and node:zlib, and every pod would pay for them.
+    build.onResolve({ filter: /^prom-client$/ }, ({ importer }) =>
+      /[\\/]sidecar[\\/][^\\/]+$/.test(importer) ? { path: 'prom-client', namespace: 'lean' } : undefined,
+    );
+    build.onLoad({ filter: /^prom-client$/, namespace: 'lean' }, () => ({
+      contents: ['Registry', 'Counter', 'Gauge']
+        .map((name) => `export { default as ${name} } from 'prom-client/lib/${name.toLowerCase()}.js';`)
+        .join('\n'),
+      resolveDir: process.cwd(),
+    }));
+  },
+};
