@@ -4,7 +4,6 @@ import type { Material } from './material.ts';
 export type Result = 'success' | 'failure';
 
 export interface CredentialMetrics {
-  expiresAt(ms: number): void;
   /** Describes the certificate that ends first, or nothing where the material has none. */
   holds(material: Material): void;
   renewal(result: Result): void;
@@ -40,7 +39,6 @@ export function createMetrics(registry: Registry): (credential: string) => Crede
       reloads.inc({ credential, result }, 0);
     }
     return {
-      expiresAt: (ms) => (Number.isFinite(ms) ? expiry.set({ credential }, ms / 1000) : expiry.remove({ credential })),
       holds({ pairs }) {
         const [first] = pairs.toSorted((a, b) => a.notAfter - b.notAfter);
         for (const each of [expiry, lifetime]) each.remove({ credential });
