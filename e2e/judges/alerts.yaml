@@ -1,0 +1,102 @@
+# For `promtool test rules`. Time starts at 0, and a series `A+BxN` is A, A+B, ... with N steps.
+rule_files: [rules.yaml]
+evaluation_interval: 30s
+tests:
+  - name: 10 s certificates, which end between a scrape and the rule's evaluation
+    interval: 20s
+    input_series:
+      # Always caught at its worst, just before a renewal.
+      - { series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="renewing",credential="default"}', values: 3.3+20x30 }
+      - { series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="renewing",credential="default"}', values: 10+0x30 }
+      - { series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="late-once",credential="default"}', values: 5 25 45 61 85+20x26 }
+      - { series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="late-once",credential="default"}', values: 10+0x30 }
+      - { series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="stuck",credential="default"}', values: 10+0x30 }
+      - { series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="stuck",credential="default"}', values: 10+0x30 }
+    promql_expr_test:
+      - expr: count by (pod) (count_over_time(ALERTS{alertstate="firing"}[10m]))
+        eval_time: 10m
+        exp_samples: [{ labels: '{pod="stuck"}', value: 1 }]
+      # No other pod is even pending after an evaluation that came 10 s after the scrape.
+      - expr: count by (pod) (ALERTS)
+        eval_time: 4m30s
+        exp_samples: [{ labels: '{pod="stuck"}', value: 1 }]
+    alert_rule_test:
+      - alertname: PodtlsCertificateNearExpiry
+        eval_time: 90s
+        exp_alerts: &overdue
+          - exp_labels: { severity: critical, namespace: shop, pod: stuck, credential: default }
+            exp_annotations:
+              summary: >-
+                Credential default of pod shop/stuck is overdue for renewal.
+                The pod's Events and the log of its podtls container say why.
+
+  - name: 7 d certificates, with a third and with a quarter left
+    interval: 1m
+    input_series:
+      - { series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="renewing",credential="default"}', values: 201600+0x20 }
+      - { series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="renewing",credential="default"}', values: 604800+0x20 }
+      - { series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="stuck",credential="default"}', values: 151800+0x20 }
+      - { series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="stuck",credential="default"}', values: 604800+0x20 }
+    alert_rule_test:
+      - { alertname: PodtlsCertificateNearExpiry, eval_time: 9m, exp_alerts: [] }
+      - { alertname: PodtlsCertificateNearExpiry, eval_time: 13m, exp_alerts: *overdue }
+
+  - name: an app that is stale, or that no notice reaches
+    interval: 1m
+    input_series:
+      - { series: 'podtls_served_certificate_stale{namespace="shop",pod="stale",credential="default"}', values: 1+0x10 }
+      - { series: 'podtls_served_certificate_stale{namespace="shop",pod="slow",credential="default"}', values: 1 1 0 1 1 0 1 1 0 1 1 }
+      - { series: 'podtls_reloads_total{namespace="shop",pod="deaf",credential="default",result="failure"}', values: 0+4x10 }
+      - { series: 'podtls_reloads_total{namespace="shop",pod="deaf",credential="default",result="success"}', values: 3+0x10 }
+      - { series: 'podtls_reloads_total{namespace="shop",pod="retried",credential="default",result="failure"}', values: 0+10x10 }
+      - { series: 'podtls_reloads_total{namespace="shop",pod="retried",credential="default",result="success"}', values: 0+10x10 }
+    alert_rule_test:
+      - { alertname: PodtlsAppStale, eval_time: 4m, exp_alerts: [] }
+    promql_expr_test:
+      - expr: count by (alertname, pod) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - { labels: '{alertname="PodtlsAppStale",pod="stale"}', value: 1 }
+          - { labels: '{alertname="PodtlsAppStale",pod="deaf"}', value: 1 }
+
+  - name: a CA with 29 days left, told once for both replicas
+    interval: 1m
+    input_series:
+      - { series: 'podtls_ca_expiration_timestamp_seconds{pod="a",class="imported"}', values: 2505600+0x20 }
+      - { series: 'podtls_ca_expiration_timestamp_seconds{pod="b",class="imported"}', values: 2505600+0x20 }
+      - { series: 'podtls_ca_expiration_timestamp_seconds{pod="a",class="default"}', values: 2678400+0x20 }
+    promql_expr_test:
+      - expr: count by (alertname, class) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{ labels: '{alertname="PodtlsCANearExpiry",class="imported"}', value: 1 }]
+
+  - name: a class that fails, beside a busy one and a racing one
+    interval: 1m
+    input_series:
+      - { series: 'podtls_issuances_total{class="outside",result="SignerTimeout"}', values: 1+1x15 }
+      - { series: 'podtls_issuances_total{class="busy",result="success"}', values: 0+600x15 }
+      - { series: 'podtls_issuances_total{class="busy",result="Unavailable"}', values: 0+1x15 }
+      - { series: 'podtls_issuances_total{class="racing",result="CsrMismatch"}', values: 0+1x15 }
+      - { series: 'podtls_issuances_total{class="mended",result="SignerFailed"}', values: 0 4 8+0x13 }
+      - { series: 'podtls_waiting_pods{reason="WaitingForPodIP"}', values: 3+0x15 }
+      - { series: 'podtls_waiting_pods{reason="ClassNotReady"}', values: 1+0x15 }
+    alert_rule_test:
+      - alertname: PodtlsIssuanceFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, class: outside }
+            exp_annotations:
+              summary: Pods get no certificate from class outside. See `kubectl get credentialclasses` and the issuer's log.
+          - exp_labels: { severity: warning, reason: ClassNotReady }
+            exp_annotations:
+              summary: Pods get no certificate from a class. See `kubectl get credentialclasses` and the issuer's log.
+
+  - name: a watch that has gone silent
+    interval: 1m
+    input_series:
+      - { series: 'podtls_watch_age_seconds{namespace="podtls",pod="a",resource="pods"}', values: 10+60x10 }
+      - { series: 'podtls_watch_age_seconds{namespace="podtls",pod="b",resource="pods"}', values: 29+0x10 }
+    promql_expr_test:
+      - expr: count by (alertname, pod, resource) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{ labels: '{alertname="PodtlsWatchStale",pod="a",resource="pods"}', value: 1 }]
