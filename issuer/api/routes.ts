@@ -1,5 +1,6 @@
 /** The `/v1` protocol over HTTP. */
 import type { Server } from 'node:https';
+import { finished } from 'node:stream/promises';
 import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify';
 import { messageOf } from '../../shared/errors.ts';
 import { type RefusalBody, ROUTES } from '../../shared/protocol.ts';
@@ -26,6 +27,7 @@ export interface Doors {
 
 /** A pod that floods us waits for each answer, so a slow one is what throttles it. */
 const THROTTLE_PAUSE_MS = 250;
+const DRAIN_MS = 3000;
 const RETRY_AFTER_SECONDS: Partial<Record<Refusal['code'], number>> = { Throttled: 1, Unavailable: 1, Overloaded: 3 };
 
 export function addRoutes(
@@ -67,9 +69,12 @@ export function addRoutes(
     return reply.code(204).send();
   });
 
-  server.setErrorHandler((error: FastifyError, _request, reply) => {
+  server.setErrorHandler(async (error: FastifyError, request, reply) => {
     const refusal = toRefusal(error);
     if (refusal.cause) log.warn({ code: refusal.code, error: messageOf(refusal.cause) }, refusal.message);
+    // Closing a connection with unread bytes resets it, and the caller would lose the reason.
+    if (!request.raw.complete)
+      await finished(request.raw.resume(), { signal: AbortSignal.timeout(DRAIN_MS) }).catch(() => {});
     return refuse(reply, refusal);
   });
 }
