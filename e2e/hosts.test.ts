@@ -7,7 +7,7 @@ import { busyboxImage, type Cluster, eventually, type Namespace, sharedCluster }
 import { NODE_VERSION } from './support/settings.ts';
 import { watchSidecar } from './support/sidecar-memory.ts';
 
-const FLEET_SIZE = Number(process.env.E2E_HOSTS ?? 1000);
+const FLEET_SIZES = (process.env.E2E_HOSTS ?? '1000').split(',').map(Number);
 const DEFAULT_LIMIT_MIB = 96;
 const FILES = '/var/run/podtls';
 
@@ -66,29 +66,30 @@ test('a bad entry is named in an Event, and a changed list reaches the pod and f
 });
 
 // It also prints the figures of docs/hosts.md. The time is not asserted, since other tests share the machine.
-test(`a fleet of ${FLEET_SIZE} hosts starts`, async () => {
-  const hosts = Array.from({ length: FLEET_SIZE }, (_, index) => `compute-${index}`);
-  await putList('large', Object.fromEntries(hosts.map((host) => [host, entry(host)])));
+test.each(FLEET_SIZES)('a fleet of %i hosts starts', async (size) => {
+  const name = `fleet-${size}`;
+  const hosts = Array.from({ length: size }, (_, index) => `compute-${index}`);
+  await putList(name, Object.fromEntries(hosts.map((host) => [host, entry(host)])));
   const container = { resources: { requests: { memory: '8Mi' } } };
-  const { metadata, spec } = await ns.createPod({ name: 'large', annotations: asking('large'), container });
+  const { metadata, spec } = await ns.createPod({ name, annotations: asking(name), container });
   const created = performance.now();
   const watch = watchSidecar(metadata.uid);
-  await ns.ready('large', { timeout: 240_000 });
+  await ns.ready(name, { timeout: 240_000 });
   const seconds = ((performance.now() - created) / 1000).toFixed(1);
   const peak = watch.stop();
-  console.log(`${FLEET_SIZE} hosts on Node ${NODE_VERSION}: ready in ${seconds} s; peak MiB`, JSON.stringify(peak));
+  console.log(`${size} hosts on Node ${NODE_VERSION}: ready in ${seconds} s; peak MiB`, JSON.stringify(peak));
 
   expect(spec.initContainers[0].resources.limits.memory).toBe(`${DEFAULT_LIMIT_MIB}Mi`);
   expect(peak.sidecar).toBeGreaterThan(0);
-  expect(peak.total).toBeLessThan(DEFAULT_LIMIT_MIB * Math.max(FLEET_SIZE / 1000, 1));
+  expect(peak.total).toBeLessThan(DEFAULT_LIMIT_MIB * Math.max(size / 1000, 1));
   expect(spec.containers[0].volumeMounts.filter(({ name }) => name.startsWith('podtls'))).toHaveLength(1);
   expect(await ns.list('Secret')).toEqual([]);
 
-  const keys = await shell('large', `cd ${FILES}; md5sum */tls.key | cut -c1-32 | sort -u`);
-  expect(keys).toHaveLength(FLEET_SIZE);
+  const keys = await shell(name, `cd ${FILES}; md5sum */tls.key | cut -c1-32 | sort -u`);
+  expect(keys).toHaveLength(size);
   const last = hosts.at(-1);
   const [chain, key, trust] = await Promise.all(
-    [`${last}/tls.crt`, `${last}/tls.key`, 'ca.crt'].map((file) => ns.readFile('large', `${FILES}/${file}`)),
+    [`${last}/tls.crt`, `${last}/tls.key`, 'ca.crt'].map((file) => ns.readFile(name, `${FILES}/${file}`)),
   );
   expect(verifyStrictly(chain, trust, '-verify_hostname', `${last}.ctlplane.example.com`)).toContain('OK');
   const leaf = new X509Certificate(chain);
