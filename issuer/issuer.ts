@@ -3,6 +3,7 @@ import type { AddressInfo } from 'node:net';
 import Fastify, { LogController } from 'fastify';
 import type { Registry } from 'prom-client';
 import { loggerOptions } from '../shared/log.ts';
+import { sameLogger } from '../shared/serving.ts';
 import type { ApiContext } from './api/context.ts';
 import { Polls } from './api/polls.ts';
 import { addRoutes } from './api/routes.ts';
@@ -49,6 +50,7 @@ export async function startIssuer({
     https: { handshakeTimeout: 15_000 },
     logger: { ...loggerOptions(logLevel), stream: logStream },
     logController: new LogController({ disableRequestLogging: true }),
+    childLoggerFactory: sameLogger,
     bodyLimit: MAX_BODY_BYTES,
     requestTimeout: 30_000,
     keepAliveTimeout: 120_000,

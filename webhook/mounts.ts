@@ -5,6 +5,9 @@ import { InvalidValue } from '../shared/errors.ts';
 import { FILES_SUBDIRECTORY } from '../shared/sidecar-config.ts';
 import { filesVolumeName } from './volumes.ts';
 
+/** Nearly every path is normal as it stands, and `normalize` is slow. */
+const PLAIN_PATH = /^(?:\/[^/.][^/]*)+$/;
+
 /**
  * The mounts that one of the user's containers should have. One that starts before the sidecar, such as a mesh's
  * proxy, gets the volume's root: the kubelet would create a missing subPath as root's, and sticky.
@@ -23,7 +26,8 @@ export function mountsFor(
   return wanted.map((credential) => {
     const { name, mountPath } = credential;
     const others = wanted.filter((other) => other !== credential).map((other) => other.mountPath);
-    const clash = [...taken, ...others].find((path) => isAtOrUnder(path, mountPath));
+    const folder = resolved(mountPath);
+    const clash = [...taken, ...others].find((path) => resolved(path).startsWith(folder));
     if (clash) {
       throw new InvalidValue(
         `container ${container.name} has a mount at ${clash}, where podtls would mount ${mountPath}: choose another folder ` +
@@ -35,11 +39,7 @@ export function mountsFor(
   });
 }
 
-function isAtOrUnder(path: string, folder: string): boolean {
-  return resolved(path).startsWith(resolved(folder));
-}
-
 /** In most images /var/run is a link to /run. */
 function resolved(path: string): string {
-  return posix.normalize(`/${path}/`).replace(/^\/var\/run\//, '/run/');
+  return (PLAIN_PATH.test(path) ? `${path}/` : posix.normalize(`/${path}/`)).replace(/^\/var\/run\//, '/run/');
 }

@@ -61,13 +61,16 @@ function reconcile(resource: Resource, asked: Bounds, usual: Bounds): Bounds {
 }
 
 function statesAny({ requests, limits }: V1ResourceRequirements): boolean {
-  return RESOURCES.some((name) => milliUnits(requests?.[name] ?? 0) > 0 || milliUnits(limits?.[name] ?? 0) > 0);
+  return RESOURCES.some((name) => isPositive(requests?.[name]) || isPositive(limits?.[name]));
 }
 
 function isGuaranteed({ requests, limits }: V1ResourceRequirements): boolean {
   return RESOURCES.every((name) => {
-    const limit = milliUnits(limits?.[name] ?? 0);
-    const request = requests?.[name];
-    return limit > 0 && (request === undefined || milliUnits(request) === limit);
+    const [limit, request = limit] = [limits?.[name], requests?.[name]];
+    return isPositive(limit) && (request === limit || milliUnits(request ?? 0) === milliUnits(limit ?? 0));
   });
+}
+
+function isPositive(amount: string | undefined): boolean {
+  return amount !== undefined && milliUnits(amount) > 0;
 }

@@ -2,7 +2,7 @@ import type { Server } from 'node:https';
 import Fastify, { type FastifyInstance, LogController } from 'fastify';
 import { Counter, Histogram, type Registry } from 'prom-client';
 import { loggerOptions } from '../shared/log.ts';
-import type { ServingPair } from '../shared/serving.ts';
+import { type ServingPair, sameLogger } from '../shared/serving.ts';
 import { type AdmissionRequest, RESULTS, review } from './review.ts';
 import type { InjectionSettings } from './settings.ts';
 
@@ -45,6 +45,10 @@ export function createWebhookServer({
     https: tls,
     logger: loggerOptions(logLevel),
     logController: new LogController({ disableRequestLogging: true }),
+    childLoggerFactory: sameLogger,
+    // A pod may have any key in a map of its own, such as a CSI volume's attributes. We never merge what it sends.
+    onProtoPoisoning: 'ignore',
+    onConstructorPoisoning: 'ignore',
     bodyLimit: BODY_LIMIT,
     requestTimeout: 30_000,
     // Longer than the API server keeps an idle connection, so that it never sends on one that we are closing.
