@@ -24,7 +24,8 @@ export async function flood(stage: Stage, node: NodeBinary): Promise<Result> {
 
   const tally = { issued: 0, throttled: 0, other: 0 };
   async function floodCall(): Promise<void> {
-    const { status, retryAfter } = await flooder.post(ROUTES.credential, body, culprit.pod.token);
+    const answer = await flooder.post(ROUTES.credential, body, culprit.pod.token).catch(() => undefined);
+    const { status, retryAfter } = answer ?? {};
     tally[status === 200 ? 'issued' : status === 429 && retryAfter ? 'throttled' : 'other']++;
   }
 
