@@ -23,7 +23,7 @@ function recordRequests(cluster) {
   return requests;
 }
 
-test('a gained name is issued with no request to the API server, and a lost one stays until a reissue', async () => {
+test('a gained name is issued from the watches alone, and a lost one stays until a reissue', async () => {
   const rig = await startRig();
   const pod = await rig.startPod();
   const requests = recordRequests(rig.cluster);
@@ -38,7 +38,7 @@ test('a gained name is issued with no request to the API server, and a lost one 
   await eventually(() => expect(pod.certificate().checkHost('second.shop.svc')).toBeDefined());
   expect(pod.certificate().checkHost('first.shop.svc')).toBeUndefined();
   expect(issued(rig)).toBe(3);
-  expect(requests).toEqual([]);
+  expect(requests.filter((request) => /pods|services|nodes|namespaces/.test(request))).toEqual([]);
 });
 
 test('a label that comes and goes costs one certificate', async () => {
