@@ -23,6 +23,10 @@ const storedCa = z.looseObject({
   generations: z.array(storedGeneration).min(1),
   /** The last value of the rotate annotation that was acted on. */
   rotateRequest: z.string().optional(),
+  /** The longest leaf that policy has allowed since a root was last published. */
+  longestLeafSeconds: z.number().nonnegative().default(0),
+  /** The IDs of roots that were dropped on demand, which tells them from a mistyped ID. */
+  dropped: z.array(z.string()).default([]),
 });
 
 export type StoredGeneration = z.output<typeof storedGeneration>;
@@ -39,8 +43,12 @@ export interface Generation extends Validity {
 export interface Ca {
   generations: Generation[];
   rotateRequest?: string;
+  longestLeafMs: number;
+  dropped: string[];
   unknownFields?: object;
 }
+
+export const NO_CA: Ca = { generations: [], longestLeafMs: 0, dropped: [] };
 
 /** Throws InvalidValue. No message quotes the text, which holds keys. */
 export function readCa(text: string): Ca {
@@ -49,16 +57,20 @@ export function readCa(text: string): Ca {
     throw new InvalidValue(`it has format version ${Number(json.version)}, from a newer podtls`);
   const result = storedCa.safeParse(json);
   if (!result.success) throw new InvalidValue(describeIssue(result.error));
-  const { version: _, generations, rotateRequest, ...unknownFields } = result.data;
-  return { generations: generations.map(openGeneration), rotateRequest, unknownFields };
+  const { version: _, generations, rotateRequest, longestLeafSeconds, dropped, ...unknownFields } = result.data;
+  const longestLeafMs = longestLeafSeconds * 1000;
+  return { generations: generations.map(openGeneration), rotateRequest, longestLeafMs, dropped, unknownFields };
 }
 
-export function writeCa({ generations, rotateRequest, unknownFields }: Ca): string {
+export function writeCa({ generations, rotateRequest, longestLeafMs, dropped, unknownFields }: Ca): string {
   return JSON.stringify({
     version: VERSION,
     ...unknownFields,
-    generations: generations.map(({ stored }) => stored),
+    // The ID is there for an admin to read.
+    generations: generations.map(({ id, stored }) => ({ id, ...stored })),
     rotateRequest,
+    longestLeafSeconds: Math.ceil(longestLeafMs / 1000),
+    dropped,
   });
 }
 

@@ -3,15 +3,25 @@ import { randomBytes, type X509Certificate } from 'node:crypto';
 import type { V1Secret } from '@kubernetes/client-node';
 import { DISTRUST_ANNOTATION, ROTATE_ANNOTATION } from '../../shared/contract.ts';
 import { InvalidValue, messageOf } from '../../shared/errors.ts';
-import { splitList } from '../../shared/list.ts';
 import { type Authority, createRoot, openAuthority } from '../../shared/x509/authority.ts';
 import { generateKey, privateKeyPem } from '../../shared/x509/keys.ts';
 import type { OwnObjects } from '../cache/own-objects.ts';
 import type { CaStatus } from '../kube/resources.ts';
 import { fromBase64, swapSecret } from '../kube/secrets.ts';
 import type { Runtime } from '../runtime.ts';
-import { CA_KEY, type Ca, type Generation, openGeneration, readCa, writeCa } from './format.ts';
-import { describeCa, longestLeafMs, nextDeadline, nextStep, type Rules, type Step, signerOf } from './rotation.ts';
+import { distrustProblem, parseDistrust } from './distrust.ts';
+import { CA_KEY, type Ca, type Generation, NO_CA, openGeneration, readCa, writeCa } from './format.ts';
+import {
+  describeCa,
+  longestLeafMs,
+  type NewRoot,
+  nextDeadline,
+  nextStep,
+  type Rules,
+  type Step,
+  signerOf,
+  withoutEnded,
+} from './rotation.ts';
 import { validityFrom } from './validity.ts';
 
 export interface CaContext extends Runtime {
@@ -42,6 +52,8 @@ export interface CurrentSigner {
 }
 
 const RETRY_MS = 2000;
+/** When a Secret that this replica could never read is deleted, another that remembers the CA gets this long to store it. */
+const YIELD_MS = 15_000;
 
 export class ManagedCa {
   readonly #context: CaContext;
@@ -51,7 +63,8 @@ export class ManagedCa {
   /** The last CA that could be read, which signs on while its Secret is damaged or missing. */
   #ca: Ca | undefined;
   #text: string | undefined;
-  #rules: Rules | undefined;
+  #inUse: { ca: Ca; rules: Rules } | undefined;
+  #lastSeenAt = -Infinity;
 
   /** `label` goes into the subject of each root. */
   constructor(context: CaContext, secretName: string, label: string) {
@@ -61,42 +74,55 @@ export class ManagedCa {
   }
 
   signer(): CurrentSigner | undefined {
-    const generation = this.#ca && signerOf(this.#ca, this.#context.clock.now());
-    if (!generation || !this.#rules) return undefined;
+    if (!this.#inUse) return undefined;
+    const { ca, rules } = this.#inUse;
+    const generation = signerOf(ca, this.#context.clock.now());
+    if (!generation) return undefined;
     const authority = this.#authorities.get(generation) ?? openAuthority(generation.root, generation.key);
     this.#authorities.set(generation, authority);
-    return { authority, notAfter: generation.notAfter, longestLeafMs: longestLeafMs(generation, this.#rules) };
+    return { authority, notAfter: generation.notAfter, longestLeafMs: longestLeafMs(generation, rules) };
   }
 
   /** Reads the Secret, and takes the step that is due. What it writes counts only once the watch brings it back. */
   async refresh(options: CaOptions): Promise<CaState> {
-    const { own, clock, settings } = this.#context;
     const rules = this.#rulesFrom(options);
-    this.#rules = rules;
-    const secret = own.secret(this.#secretName);
-    const where = `the CA Secret ${settings.namespace}/${this.#secretName}`;
-    let problem: CaState['problem'];
-    try {
-      if (secret) this.#read(secret);
-      const ca = this.#ca ?? { generations: [] };
-      // A Secret that is gone is written again from memory, so that no CA is lost.
-      const step = nextStep(ca, rules, clock.now()) ?? (secret ? undefined : { ca });
-      if (step) await this.#write(step, secret, rules);
-    } catch (error) {
-      problem =
-        error instanceof InvalidValue
-          ? {
-              reason: 'CAUnreadable',
-              message: `${where} is unreadable: ${error.message}. podtls never replaces it: restore it from a backup`,
-            }
-          : { reason: 'CANotStored', message: `${where} cannot be written: ${messageOf(error)}` };
-    }
-    const now = clock.now();
+    const problem = await this.#keepSecret(rules).catch((error) => this.#explain(error));
+    const now = this.#context.clock.now();
+    if (!this.#ca) return { problem, refreshAt: now + RETRY_MS };
+
+    // While nothing can be stored, a distrust holds all the same, and leaves get no longer than is on record.
+    const ca = problem ? withoutEnded(this.#ca, rules, now) : this.#ca;
+    const maxLeafMs = Math.min(rules.maxLeafMs, (problem && ca.longestLeafMs) || Infinity);
+    this.#inUse = { ca, rules: { ...rules, maxLeafMs } };
     return {
-      roots: this.#ca?.generations.map(({ root }) => root),
-      status: this.#ca && describeCa(this.#ca, rules, now),
-      problem,
-      refreshAt: problem || !this.#ca ? now + RETRY_MS : nextDeadline(this.#ca, rules, now),
+      roots: ca.generations.map(({ root }) => root),
+      status: describeCa(ca, rules, now),
+      problem: problem ?? distrustProblem(ca, rules.distrusted),
+      refreshAt: problem ? now + RETRY_MS : nextDeadline(ca, rules, now),
+    };
+  }
+
+  async #keepSecret(rules: Rules): Promise<undefined> {
+    const { own, clock } = this.#context;
+    const secret = own.secret(this.#secretName);
+    if (secret) {
+      this.#lastSeenAt = clock.now();
+      this.#read(secret);
+    }
+    if (!this.#ca && clock.now() < this.#lastSeenAt + YIELD_MS) return;
+    const ca = this.#ca ?? NO_CA;
+    // A Secret that is gone is written again from memory, so that no CA is lost.
+    const step = nextStep(ca, rules, clock.now()) ?? (secret ? undefined : { ca });
+    if (step) await this.#write(step, secret);
+  }
+
+  #explain(error: unknown): CaState['problem'] {
+    const where = `the CA Secret ${this.#context.settings.namespace}/${this.#secretName}`;
+    if (!(error instanceof InvalidValue))
+      return { reason: 'CANotStored', message: `${where} cannot be written: ${messageOf(error)}` };
+    return {
+      reason: 'CAUnreadable',
+      message: `${where} is unreadable: ${error.message}. podtls never replaces it: restore it from a backup`,
     };
   }
 
@@ -105,9 +131,7 @@ export class ManagedCa {
       lifetimeMs: lifetimeSeconds * 1000,
       maxLeafMs: maxLeafSeconds * 1000,
       rotateRequest: annotations?.[ROTATE_ANNOTATION],
-      distrusted: splitList(
-        (annotations?.[DISTRUST_ANNOTATION] ?? '').replaceAll(':', '').replaceAll(' ', ',').toLowerCase(),
-      ),
+      distrusted: parseDistrust(annotations?.[DISTRUST_ANNOTATION] ?? ''),
       isPublished: ({ root }) => this.#context.isPublished(root),
     };
   }
@@ -119,9 +143,9 @@ export class ManagedCa {
     this.#text = text;
   }
 
-  async #write({ ca, add }: Step, seen: V1Secret | undefined, rules: Rules): Promise<void> {
+  async #write({ ca, add }: Step, seen: V1Secret | undefined): Promise<void> {
     const { cluster, settings, log } = this.#context;
-    const generations = add ? [...ca.generations, await this.#generate(rules, add === 'signing')] : ca.generations;
+    const generations = add ? [...ca.generations, await this.#generate(add)] : ca.generations;
     const ref = { namespace: settings.namespace, name: this.#secretName };
     if (await swapSecret(cluster, ref, seen, { [CA_KEY]: writeCa({ ...ca, generations }) })) {
       log.info(
@@ -131,7 +155,7 @@ export class ManagedCa {
     }
   }
 
-  async #generate({ lifetimeMs }: Rules, signsAtOnce: boolean): Promise<Generation> {
+  async #generate({ lifetimeMs, signsAtOnce }: NewRoot): Promise<Generation> {
     const keys = await generateKey('ecdsa-p256');
     const now = Math.floor(this.#context.clock.now() / 1000) * 1000;
     // Some verifiers take the first root with a matching subject, so each has its own.

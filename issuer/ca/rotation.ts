@@ -12,36 +12,63 @@ export interface Rules {
   /** The longest leaf that policy allows. */
   maxLeafMs: number;
   rotateRequest?: string;
-  /** Root IDs, or the fingerprints that start with them. */
+  /** Root IDs. */
   distrusted: string[];
   isPublished(generation: Generation): boolean;
 }
 
 export interface Step {
   ca: Ca;
-  /** A generation is to be added. */
-  add?: 'signing' | 'staged';
+  /** A root is to be added. */
+  add?: NewRoot;
+}
+
+export interface NewRoot {
+  signsAtOnce: boolean;
+  lifetimeMs: number;
 }
 
 /** What should be stored now, or undefined if that is what `ca` holds. */
 export function nextStep(ca: Ca, rules: Rules, now: number): Step | undefined {
-  const generations = ca.generations.filter(
-    ({ id, notAfter }) => now < notAfter && !rules.distrusted.some((text) => text.startsWith(id)),
-  );
-  const rotateRequest = rules.rotateRequest ?? ca.rotateRequest;
-  const kept: Ca = { ...ca, generations, rotateRequest };
+  const kept = { ...withoutEnded(ca, rules, now), rotateRequest: rules.rotateRequest ?? ca.rotateRequest };
   const signer = signerOf(kept, now);
-  const newest = generations.at(-1);
-  if (!signer || !newest) return { ca: kept, add: 'signing' };
+  const newest = kept.generations.at(-1);
+  if (!signer || !newest) {
+    const longestLeafMs = Math.min(rules.maxLeafMs, rules.lifetimeMs / 4);
+    return { ca: { ...kept, longestLeafMs }, add: { signsAtOnce: true, lifetimeMs: rules.lifetimeMs } };
+  }
+  // Leaves from before a lifetime was lowered are still about, so the stored figure only falls with a publication.
+  const allowed = Math.max(longestLeafMs(signer, rules), longestLeafMs(newest, rules));
+  const wait = Math.max(kept.longestLeafMs, allowed);
+  const current = { ...kept, longestLeafMs: wait };
 
   // The root before it is gone or about to end, so there is nothing left to wait for.
-  if (signer.signsFrom === undefined || signer.signsFrom > now) return { ca: withStart(kept, signer, now) };
+  if (signer.signsFrom === undefined || signer.signsFrom > now) return { ca: withStart(current, signer, now) };
   if (newest.signsFrom === undefined && rules.isPublished(newest)) {
-    return { ca: withStart(kept, newest, now + longestLeafMs(signer, rules)) };
+    const start = Math.min(now + wait, Math.max(...kept.generations.slice(0, -1).map(retiresAt)));
+    return { ca: withStart({ ...kept, longestLeafMs: allowed }, newest, start) };
   }
-  const requested = rotateRequest !== ca.rotateRequest;
-  if (newest === signer && (requested || now >= halfLife(signer, rules))) return { ca: kept, add: 'staged' };
-  return requested || generations.length < ca.generations.length ? { ca: kept } : undefined;
+  const requested = kept.rotateRequest !== ca.rotateRequest;
+  if (newest === signer && (requested || now >= halfLife(signer, rules))) {
+    // However long it must wait, it has three quarters of a lifetime left when it starts to sign.
+    const lifetimeMs = Math.max(rules.lifetimeMs, wait + rules.lifetimeMs * 0.75);
+    return { ca: current, add: { signsAtOnce: false, lifetimeMs } };
+  }
+  const changed = requested || wait > ca.longestLeafMs || kept.generations.length < ca.generations.length;
+  return changed ? { ca: current } : undefined;
+}
+
+/** Less the roots that have expired or are distrusted. */
+export function withoutEnded(ca: Ca, { distrusted }: Rules, now: number): Ca {
+  const dropped = ca.generations.filter(({ id }) => distrusted.includes(id));
+  // Whoever takes the place of a root that was still waiting must wait for the same leaves.
+  const waits = dropped.map(({ signsFrom = now }) => signsFrom - now);
+  return {
+    ...ca,
+    generations: ca.generations.filter((each) => now < each.notAfter && !dropped.includes(each)),
+    longestLeafMs: Math.max(ca.longestLeafMs, ...waits),
+    dropped: [...ca.dropped, ...dropped.map(({ id }) => id)],
+  };
 }
 
 export function signerOf({ generations }: Ca, now: number): Generation | undefined {
@@ -57,7 +84,7 @@ export function longestLeafMs(signer: Generation, rules: Pick<Rules, 'lifetimeMs
 export function nextDeadline(ca: Ca, rules: Rules, now: number): number {
   const times = ca.generations.flatMap((each) => [
     each.signsFrom ?? 0,
-    lastOldLeafEnd(each, rules),
+    lastOldLeafEnd(ca, each),
     halfLife(each, rules),
     retiresAt(each),
     each.notAfter,
@@ -85,7 +112,7 @@ export function describeCa(ca: Ca, rules: Rules, now: number): CaStatus | undefi
   });
   const next = ca.generations[place + 1];
   if (next) return next.signsFrom === undefined ? status('Publishing') : status('Waiting', next.signsFrom);
-  const lastOldLeaf = lastOldLeafEnd(signer, rules);
+  const lastOldLeaf = lastOldLeafEnd(ca, signer);
   const retiring = place > 0 && now < lastOldLeaf;
   return retiring
     ? status('Retiring', Math.min(lastOldLeaf, halfLife(signer, rules)))
@@ -110,8 +137,8 @@ function halfLife(generation: Generation, rules: Rules): number {
   return generation.createdAt + lifeOf(generation, rules) / 2;
 }
 
-function lastOldLeafEnd(successor: Generation, rules: Rules): number {
-  return (successor.signsFrom ?? 0) + longestLeafMs(successor, rules);
+function lastOldLeafEnd(ca: Ca, successor: Generation): number {
+  return (successor.signsFrom ?? 0) + ca.longestLeafMs;
 }
 
 /** From here on its leaves would be too short to use. */

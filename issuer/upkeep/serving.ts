@@ -1,5 +1,6 @@
 /** podtls's own TLS: a CA that signs no workload, this replica's certificate, and the webhook's. */
 import { createPrivateKey, type X509Certificate } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { ISSUER_SERVICE, WEBHOOK_SERVICE } from '../../shared/contract.ts';
 import { parseDuration } from '../../shared/duration.ts';
 import type { ServingPair } from '../../shared/serving.ts';
@@ -9,6 +10,7 @@ import { chainProblem } from '../../shared/x509/chain.ts';
 import { generateKey, privateKeyPem, publicKeyInfo } from '../../shared/x509/keys.ts';
 import { type CaContext, type CurrentSigner, ManagedCa } from '../ca/managed.ts';
 import { validityFrom } from '../ca/validity.ts';
+import type { CaStatus } from '../kube/resources.ts';
 import { fromBase64, swapSecret } from '../kube/secrets.ts';
 import { domainsOf } from '../settings.ts';
 
@@ -29,6 +31,7 @@ export class Serving {
   readonly #listener: ServingListener;
   readonly #ca: ManagedCa;
   #problem: string | undefined;
+  #status: CaStatus | undefined;
 
   constructor(context: CaContext, listener: ServingListener) {
     this.#context = context;
@@ -45,6 +48,7 @@ export class Serving {
     const { own, settings, log } = this.#context;
     const {
       roots = [],
+      status,
       problem,
       refreshAt,
     } = await this.#ca.refresh({
@@ -54,6 +58,9 @@ export class Serving {
     });
     if (problem && problem.message !== this.#problem) log.error({ reason: problem.reason }, problem.message);
     this.#problem = problem?.message;
+    // It has no class whose status could show this.
+    if (status && !isDeepStrictEqual(status, this.#status)) log.info(status, 'serving CA stage');
+    this.#status = status;
     if (bundlePem(roots) !== this.trust) {
       this.trust = bundlePem(roots);
       this.#listener.trustChanged();
@@ -68,18 +75,18 @@ export class Serving {
   }
 
   async #keepOwnPair(signer: CurrentSigner, roots: X509Certificate[]): Promise<number> {
-    if (!this.pair || this.#renewalTime(this.pair, signer, roots) <= this.#context.clock.now()) {
+    if (!this.pair || this.#renewalTime(ISSUER_SERVICE, this.pair, signer, roots) <= this.#context.clock.now()) {
       this.pair = await this.#issue(ISSUER_SERVICE, signer);
       this.#listener.pairChanged(this.pair);
     }
-    return this.#renewalTime(this.pair, signer, roots);
+    return this.#renewalTime(ISSUER_SERVICE, this.pair, signer, roots);
   }
 
   async #keepWebhookPair(signer: CurrentSigner, roots: X509Certificate[]): Promise<number> {
     const { own, cluster, settings, clock } = this.#context;
     const secret = own.secret(WEBHOOK_SECRET);
     const stored = { cert: fromBase64(secret?.data?.['tls.crt']), key: fromBase64(secret?.data?.['tls.key']) };
-    const due = this.#renewalTime(stored, signer, roots);
+    const due = this.#renewalTime(WEBHOOK_SERVICE, stored, signer, roots);
     if (due > clock.now()) return due;
     const { cert, key } = await this.#issue(WEBHOOK_SERVICE, signer);
     const ref = { namespace: settings.namespace, name: WEBHOOK_SECRET };
@@ -88,11 +95,13 @@ export class Serving {
   }
 
   /** With half of its life left, since the kubelet takes a minute or more to bring a Secret to the webhook. */
-  #renewalTime({ cert, key }: ServingPair, signer: CurrentSigner, roots: X509Certificate[]): number {
+  #renewalTime(service: string, { cert, key }: ServingPair, signer: CurrentSigner, roots: X509Certificate[]): number {
     try {
       const [leaf] = parseCertificates(cert);
       if (!leaf?.checkPrivateKey(createPrivateKey(key)) || chainProblem([leaf], roots, this.#context.clock.now()))
         return 0;
+      // A backup may have been restored into another namespace.
+      if (!leaf.checkHost(`${service}.${this.#context.settings.namespace}.svc`)) return 0;
       const { notAfter } = validityOf(leaf);
       // A certificate that ends with its signer cannot be bettered until the signer changes.
       return notAfter === signer.notAfter ? notAfter : notAfter - signer.longestLeafMs / 2;
