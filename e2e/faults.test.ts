@@ -1,4 +1,4 @@
-// Takes about 300 s.
+// Takes about 260 s.
 import { X509Certificate } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, beforeAll, describe, expect, test } from 'vitest';
@@ -17,6 +17,7 @@ import {
   uninstallPodtls,
   upgradePodtls,
 } from './support/index.ts';
+import { followManual } from './support/manual-steps.ts';
 import { startWitnesses, type Witness } from './support/witness.ts';
 
 const HEAL_MS = 45_000;
@@ -248,4 +249,43 @@ test('podtls is uninstalled and installed again', async () => {
   await renewalHeals();
   expect(await caBundle()).toBe(bundle);
   await eventually(admit, { timeout: HEAL_MS });
+});
+
+describe('the steps of the manual, as written', () => {
+  test('back up, and restore over a damaged Secret', async () => {
+    await followManual(cluster, 'operations', 'Back up');
+    await own().patch('Secret', CA_SECRET, { stringData: { 'ca.json': 'damaged' } });
+    await eventually(async () => expect(await classCondition()).toMatchObject({ reason: 'CAUnreadable' }));
+    await followManual(cluster, 'operations', 'Restore');
+    await eventually(async () => expect(await classCondition()).toMatchObject({ status: 'True' }));
+  });
+
+  test('lose the namespace, restore, and install', async () => {
+    const bundle = await caBundle();
+    await uninstallPodtls(cluster);
+    await cluster.kubectl('delete', 'namespace', PODTLS_NAMESPACE);
+
+    await followManual(cluster, 'operations', 'Restore');
+    await installPodtls(cluster, { values });
+    await renewalHeals();
+    expect(await caBundle()).toBe(bundle);
+    await eventually(admit, { timeout: HEAL_MS });
+  });
+
+  test('compromised roots are dropped, of a class and of the serving CA', async () => {
+    const oldServingRoots = atob(await caBundle());
+    await followManual(cluster, 'ca-rotation', 'A class');
+    await followManual(cluster, 'ca-rotation', 'The serving CA');
+    await renewalHeals();
+    await eventually(admit, { timeout: HEAL_MS });
+
+    const servingRoots = atob(await caBundle());
+    expect(servingRoots.match(/BEGIN/g)).toHaveLength(1);
+    expect(oldServingRoots).not.toContain(servingRoots);
+    const { stored } = await lastingState();
+    expect(stored).toHaveLength(1);
+    expect(stored).not.toEqual(before.stored);
+    expect(await classCondition()).toMatchObject({ status: 'True' });
+    before = { ...before, stored, published: stored[0], files: witnesses.map(() => ({ badFiles: [], ca: stored[0] })) };
+  });
 });
