@@ -13,6 +13,11 @@ import { filesVolumeName, ISSUER_VOLUME, lacksClusterDns, STATE_VOLUME, TOKEN_FI
 export const CONTAINERS_ENV = 'PODTLS_CONTAINERS';
 
 const NODE = '/nodejs/bin/node';
+/**
+ * A small heap that shrinks again after the start. The sidecar trusts no public root, and the second flag keeps Node
+ * from parsing its own list of them.
+ */
+const LEAN_FLAGS = ['--optimize-for-size', '--use-openssl-ca'];
 const DEFAULT_METRICS_PORT = 9405;
 const ISSUER_DIRECTORY = '/podtls/issuer';
 const STATE_DIRECTORY = '/podtls/state';
@@ -35,7 +40,7 @@ export function buildSidecar(
     image: settings.image,
     imagePullPolicy: settings.imagePullPolicy,
     restartPolicy: 'Always',
-    command: [NODE, '--max-semi-space-size=1', '/app/sidecar.cjs'],
+    command: [NODE, ...LEAN_FLAGS, '/app/sidecar.cjs'],
     env: [
       // The kubelet would expand $(NAME) in a user's text.
       { name: CONFIG_ENV, value: JSON.stringify(config).replaceAll('$', '\\u0024') },
