@@ -18,7 +18,7 @@ export class Verifier {
   readonly #target: VerifyPort;
   /** Outlives a renewal, so that an app which ignores short certificates is found out too. */
   #behindSince: number | undefined;
-  #reportedAt = -Infinity;
+  #warnedAt = -Infinity;
   #lastFailure = '';
 
   constructor(context: Context, target: VerifyPort) {
@@ -26,7 +26,7 @@ export class Verifier {
     this.#target = target;
   }
 
-  /** Whether the issuer was last told that the app is behind. */
+  /** Whether the issuer may hold a warning that the app is behind. */
   get isStale(): boolean {
     return this.#context.notes.read(STALE_NOTE) === 'true';
   }
@@ -61,13 +61,18 @@ export class Verifier {
   async #report(stale: boolean, signal: AbortSignal): Promise<void> {
     const { config, issuer, notes, metrics, log, clock } = this.#context;
     metrics.stale(stale);
-    const isReminderDue = stale && clock.now() - this.#reportedAt >= REMINDER_MS;
-    if (stale === this.isStale && !isReminderDue) return;
+    if (!stale) this.#warnedAt = -Infinity;
+    if (stale ? clock.now() - this.#warnedAt < REMINDER_MS : !this.isStale) return;
+    // Noted before the call: a warning whose answer is lost must still be cleared later.
+    notes.write(STALE_NOTE, 'true');
     const { port } = this.#target;
     await issuer.served({ credential: config.request.credential, port, stale }, signal);
-    this.#reportedAt = clock.now();
-    notes.write(STALE_NOTE, String(stale));
-    if (stale) log.warn({ port }, 'the app still serves an old certificate');
-    else log.info({ port }, 'the app serves the current certificate again');
+    if (stale) {
+      this.#warnedAt = clock.now();
+      log.warn({ port }, 'the app still serves an old certificate');
+    } else {
+      notes.write(STALE_NOTE, 'false');
+      log.info({ port }, 'the app serves the current certificate again');
+    }
   }
 }

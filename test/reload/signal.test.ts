@@ -36,6 +36,13 @@ describe.runIf(process.platform === 'linux')('a signal', () => {
     await eventually(() => expect(child.signalCode).toBe('SIGTERM'));
     expect(() => signalTopmost(name, 'SIGHUP')).toThrow(`no process named ${name} is running`);
   });
+
+  test.runIf(process.getuid?.() === 0)("to another user's process names the annotation that mends it", async () => {
+    const name = `app-${randomBytes(12).toString('hex')}`;
+    const child = spawn('sh', ['-c', 'read line'], { argv0: name, uid: 65_534, cwd: '/' });
+    onTestFinished(() => void child.stdin.end());
+    await eventually(() => expect(() => signalTopmost(name, 'SIGTERM')).toThrow('podtls.io/run-as-user to "65534"'));
+  });
 });
 
 test.for([

@@ -53,7 +53,7 @@ test.concurrent('a report is cleared by a sidecar that restarted since', async (
   const { pod, sidecar, reload, reported } = await startStale(t.onTestFinished);
   await pod.stopSidecar();
   pod.startSidecar(sidecar);
-  await eventually(async () => expect(await metric(pod, STALE)).toBe(1));
+  expect(await metric(pod, STALE)).toBe(1);
   reload();
   await reported('ServedCertificateCurrent', 'Normal');
 });
