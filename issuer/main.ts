@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { collectDefaultMetrics, Registry } from 'prom-client';
+import { Registry } from 'prom-client';
 import { systemClock as clock } from '../shared/clock.ts';
+import { collectProcessMetrics } from '../shared/process-metrics.ts';
 import { EVERY_ADDRESS, serveStatus, terminationSignal } from '../shared/serving.ts';
 import { readSettings } from '../shared/settings.ts';
 import { startIssuer } from './issuer.ts';
@@ -22,7 +23,7 @@ async function main(): Promise<void> {
   const signal = terminationSignal();
   const stopped = once(signal, 'abort');
   const registry = new Registry();
-  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 500 });
+  collectProcessMetrics(registry);
 
   const config = new KubeConfig();
   config.loadFromDefault();

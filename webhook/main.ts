@@ -1,5 +1,6 @@
-import { collectDefaultMetrics, Registry } from 'prom-client';
+import { Registry } from 'prom-client';
 import { systemClock } from '../shared/clock.ts';
+import { collectProcessMetrics } from '../shared/process-metrics.ts';
 import { EVERY_ADDRESS, serveStatus, terminationSignal } from '../shared/serving.ts';
 import { readSettings } from '../shared/settings.ts';
 import { createWebhookServer } from './server.ts';
@@ -23,7 +24,7 @@ async function main(): Promise<void> {
   );
   const signal = terminationSignal();
   const registry = new Registry();
-  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 500 });
+  collectProcessMetrics(registry);
 
   const server = createWebhookServer({
     settings: injection,

@@ -10,6 +10,8 @@ export interface Call {
   path: string;
   body?: object;
   contentType?: string;
+  /** Another form of the answer, such as an object's metadata alone. */
+  accept?: string;
   /** For a watch: it ends by this signal alone, and takes no place in the pool. */
   watchSignal?: AbortSignal;
 }
@@ -22,7 +24,7 @@ const TIMEOUT_MS = 8000;
 const CREDENTIALS_MS = 30_000;
 
 export function createTransport(config: KubeConfig): Transport {
-  const server = config.getCurrentCluster()?.server;
+  const { server, proxyUrl } = config.getCurrentCluster() ?? {};
   if (!server) throw new Error('the kubeconfig names no cluster');
   // The client library's own agent makes a new TLS connection for each request.
   const pooled = new Agent({ keepAlive: true, maxSockets: 32, timeout: 60_000 });
@@ -38,14 +40,15 @@ export function createTransport(config: KubeConfig): Transport {
     return credentials.options;
   }
 
-  return async ({ method, path, body, contentType = 'application/json', watchSignal }) => {
+  return async ({ method, path, body, contentType = 'application/json', accept = 'application/json', watchSignal }) => {
     const base = await optionsNow();
     const options: RequestOptions = {
       ...base,
       method,
-      agent: watchSignal ? watching : pooled,
+      // Only the library's agent knows the kubeconfig's proxy.
+      agent: proxyUrl ? base.agent : watchSignal ? watching : pooled,
       signal: watchSignal ?? AbortSignal.timeout(TIMEOUT_MS),
-      headers: { ...base.headers, accept: 'application/json', 'content-type': contentType, 'user-agent': 'podtls' },
+      headers: { ...base.headers, accept, 'content-type': contentType, 'user-agent': 'podtls' },
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       request(server.replace(/\/$/, '') + path, options, resolve)

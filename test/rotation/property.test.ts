@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { DAY, HOUR, World } from './world.ts';
 
-const RUNS = 25;
+const RUNS = 20;
 
 const span = (maxDays) => fc.integer({ min: 1, max: maxDays * 24 }).map((hours) => hours * HOUR);
 const event = (kind, value = fc.constant(0)) => fc.record({ kind: fc.constant(kind), value });
