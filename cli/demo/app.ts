@@ -1,20 +1,10 @@
 /** The demo's app and its client. Neither knows anything of podtls but the files. */
 import type { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync, realpathSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { createServer, get, type Server } from 'node:https';
-import { join } from 'node:path';
 import type { TLSSocket } from 'node:tls';
 import type { ServingPair } from '../../shared/serving.ts';
-
-export function readPair(directory: string): ServingPair {
-  const generation = realpathSync(join(directory, '..data'));
-  return {
-    cert: readFileSync(join(generation, 'tls.crt'), 'utf8'),
-    key: readFileSync(join(generation, 'tls.key'), 'utf8'),
-  };
-}
 
 export async function startApp(host: string, pair: ServingPair): Promise<Server> {
   const server = createServer(pair, (_request, response) => response.end('hello\n'));
@@ -23,11 +13,12 @@ export async function startApp(host: string, pair: ServingPair): Promise<Server>
 }
 
 /** Fetches on a new connection, with full verification, and returns the certificate that was served. */
-export async function fetchVerified(url: string, ca: string): Promise<X509Certificate | undefined> {
+export async function fetchVerified(url: string, ca: string): Promise<X509Certificate> {
   const response = await new Promise<IncomingMessage>((resolve, reject) =>
     get(url, { ca, agent: false }, resolve).on('error', reject),
   );
   const served = (response.socket as TLSSocket).getPeerX509Certificate();
   response.resume();
+  if (!served) throw new Error(`${url} served no certificate`);
   return served;
 }

@@ -1,52 +1,79 @@
-import { readFileSync } from 'node:fs';
+/** `podtls demo`: one pod's life, told as it happens. */
+import { readdirSync, readFileSync } from 'node:fs';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { NAMESPACES } from '../../issuer/kube/resources.ts';
+import { NAMESPACES, SERVICES } from '../../issuer/kube/resources.ts';
 import { systemClock } from '../../shared/clock.ts';
 import { INJECT_ANNOTATION, INJECTION_ENABLED, INJECTION_LABEL } from '../../shared/contract.ts';
-import { admitPod } from './admission.ts';
-import { fetchVerified, readPair, startApp } from './app.ts';
-import { LocalPod } from './local-pod.ts';
-import { LOOPBACK, startLocalPodtls } from './local-podtls.ts';
+import { readServingPair } from '../../webhook/serving-files.ts';
+import { EXIT, type Outcome } from '../outcome.ts';
+import { fetchVerified, startApp } from './app.ts';
+import type { LocalPod } from './local-pod.ts';
+import { installedCluster, LOOPBACK } from './local-podtls.ts';
+import { namesIn, onStage, type Say, STAGE_NOTE } from './stage.ts';
 import { until } from './until.ts';
 
+type Tell = (headline: string, ...details: string[]) => void;
+
+const WEB = { namespace: 'demo', name: 'web', labels: { app: 'web' } };
+const ANNOTATIONS = { [INJECT_ANNOTATION]: 'true', 'podtls.io/lifetime': '10s' };
 const POD = {
-  metadata: {
-    namespace: 'demo',
-    name: 'web',
-    annotations: { [INJECT_ANNOTATION]: 'true', 'podtls.io/lifetime': '10s' },
-  },
+  metadata: { ...WEB, annotations: ANNOTATIONS },
   spec: { nodeName: 'demo-node', containers: [{ name: 'app', image: 'web' }] },
 };
+const IPS = [LOOPBACK];
 
-export async function runDemo(say: (line: string) => void): Promise<void> {
-  say('The real webhook, issuer and sidecar, on loopback. The cluster is a stand-in, in memory.');
-  const podtls = await startLocalPodtls();
-  podtls.cluster.put(NAMESPACES, { metadata: { name: 'demo', labels: { [INJECTION_LABEL]: INJECTION_ENABLED } } });
-  const pod = await LocalPod.create(podtls, await admitPod(podtls, POD));
-  try {
-    say('The webhook added the sidecar. The API server has no IP for the pod yet, so the app waits.');
-    pod.startSidecar({ podIPs: [LOOPBACK] });
-    await systemClock.sleep(1000);
-    await pod.reportIPs([LOOPBACK]);
-    const reason = await pod.gate([LOOPBACK], 10_000);
-    if (reason) throw new Error(reason);
+export function runDemo(say: Say, signal: AbortSignal): Promise<Outcome> {
+  say(STAGE_NOTE);
+  let step = 0;
+  const tell: Tell = (headline, ...details) => say([`\n${++step}. ${headline}`, ...details].join('\n     '));
+  const cluster = installedCluster();
+  cluster.put(NAMESPACES, { metadata: { name: WEB.namespace, labels: { [INJECTION_LABEL]: INJECTION_ENABLED } } });
+  cluster.put(SERVICES, { metadata: WEB, spec: { selector: WEB.labels } });
 
-    const first = readPair(pod.directory());
-    const app = (await startApp(LOOPBACK, first)).unref();
-    const url = `https://${LOOPBACK}:${(app.address() as AddressInfo).port}/`;
-    const show = async (): Promise<void> => {
-      const served = await fetchVerified(url, readFileSync(join(pod.directory(), 'ca.crt'), 'utf8'));
-      say(`${url} verified: serial ${served?.serialNumber}, names ${served?.subjectAltName}`);
-    };
-    await show();
-    say('Waiting for a renewal.');
-    app.setSecureContext(
-      await until('a renewal', () => [readPair(pod.directory())].find(({ cert }) => cert !== first.cert)),
+  return onStage(cluster, signal, async (createPod) => {
+    tell(
+      `The pod demo/web is created behind a Service, in a namespace labelled ${INJECTION_LABEL}=${INJECTION_ENABLED}.`,
+      ...Object.entries(ANNOTATIONS).map(([key, value]) => `${key}: "${value}"`),
     );
-    await show();
+    const pod = await createPod(POD);
+    const mount = pod.pod.spec?.containers[0]?.volumeMounts?.[0]?.mountPath;
+    tell(`The webhook adds the sidecar, and mounts a memory volume in the app at ${mount}.`);
+    await startLate(pod, tell);
+    await serveAndRenew(pod, tell);
+    say('\nTo see what your own pods would get: podtls demo -f FILE');
+    return { exitCode: EXIT.ok };
+  });
+}
+
+async function startLate(pod: LocalPod, tell: Tell): Promise<void> {
+  pod.startSidecar({ podIPs: IPS });
+  if (!(await pod.gate(IPS, 500))) throw new Error('the gate opened before the pod had an IP');
+  tell("The sidecar starts. The API server does not know the pod's IP yet, so the app is held back.");
+  await systemClock.sleep(500);
+  await pod.reportIPs(IPS);
+  const reason = await pod.gate(IPS, 30_000);
+  if (reason) throw new Error(reason);
+  const files = readdirSync(pod.directory()).filter((name) => !name.startsWith('.'));
+  tell(`The IP arrives: ${LOOPBACK}. The sidecar makes a key, and the issuer signs for it.`, `files   ${files.join(', ')}`);
+}
+
+async function serveAndRenew(pod: LocalPod, tell: Tell): Promise<void> {
+  let pair = readServingPair(pod.directory());
+  const app = await startApp(LOOPBACK, pair);
+  try {
+    const url = `https://${LOOPBACK}:${(app.address() as AddressInfo).port}/`;
+    const fetchOnce = () => fetchVerified(url, readFileSync(join(pod.directory(), 'ca.crt'), 'utf8'));
+    const first = await fetchOnce();
+    tell(`An HTTPS app starts on the files. A client fetches ${url} by IP, and verifies it against ca.crt.`, `names   ${namesIn(first).join(', ')}`, `serial  ${first.serialNumber}`);
+
+    tell('The certificate lives ten seconds here, and a day by default. Waiting for its renewal...');
+    const { cert } = pair;
+    pair = await until('a renewal', () => [readServingPair(pod.directory())].find((next) => next.cert !== cert));
+    app.setSecureContext(pair);
+    const second = await fetchOnce();
+    tell('The sidecar has swapped in a new key and certificate, and the app serves them without a restart.', `serial  ${second.serialNumber}`);
   } finally {
-    await pod.remove();
-    await podtls.stop();
+    app.close();
   }
 }

@@ -1,0 +1,101 @@
+/** The few calls that the command makes, with the user's own rights. */
+import { json, text } from 'node:stream/consumers';
+import type { KubeConfig } from '@kubernetes/client-node';
+import { ApiError, hasStatus, ignoring, type KubeObject, type Ref, type Resource } from '../../issuer/kube/cluster.ts';
+import { collectionPath, pathOf } from '../../issuer/kube/paths.ts';
+import { PODS } from '../../issuer/kube/resources.ts';
+import { type Call, createTransport, type Transport } from '../../issuer/kube/transport.ts';
+import { messageOf } from '../../shared/errors.ts';
+import { EXIT, Failure } from '../outcome.ts';
+
+/** What stands for an answer that the user has no right to. */
+export const UNKNOWN = Symbol('unknown');
+export type Known<T> = T | typeof UNKNOWN;
+
+/** Keeps a Secret's data out of the answer. */
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
+const PAGE = '500';
+
+export class Client {
+  /** The namespace of the kubeconfig's context. */
+  readonly namespace: string;
+  /** What `optional` was refused, as the rights that were missing. */
+  readonly missingRights = new Set<string>();
+  readonly #send: Transport;
+  readonly #server: string | undefined;
+
+  constructor(config: KubeConfig) {
+    this.namespace = config.getContextObject(config.getCurrentContext())?.namespace || 'default';
+    this.#server = config.getCurrentCluster()?.server;
+    this.#send = createTransport(config);
+  }
+
+  get<T extends KubeObject>(resource: Resource<T>, { namespace, name }: Ref): Promise<T | undefined> {
+    return this.#call<T>({ method: 'GET', path: pathOf(resource, namespace, name) }).catch(ignoring(404));
+  }
+
+  metadata(resource: Resource<KubeObject>, { namespace, name }: Ref): Promise<KubeObject | undefined> {
+    const path = pathOf(resource, namespace, name);
+    return this.#call<KubeObject>({ method: 'GET', path, accept: METADATA_ONLY }).catch(ignoring(404));
+  }
+
+  /** `keep` filters each page, so that a large cluster's pods are never all in memory. */
+  async list<T extends KubeObject>(
+    resource: Resource<T>,
+    namespace?: string,
+    query: Record<string, string> = {},
+    keep: (object: T) => boolean = () => true,
+  ): Promise<T[]> {
+    const found: T[] = [];
+    let next = '';
+    do {
+      const path = collectionPath(resource, { namespace }, { ...query, limit: PAGE, continue: next });
+      const page = await this.#call<{ items: T[]; metadata: { continue?: string } }>({ method: 'GET', path }).catch(ignoring(404));
+      found.push(...(page?.items.filter(keep) ?? []));
+      next = page?.metadata.continue ?? '';
+    } while (next);
+    return found;
+  }
+
+  async annotate(resource: Resource<KubeObject>, { namespace, name }: Ref, annotations: Record<string, string>): Promise<void> {
+    await this.#call({
+      method: 'PATCH',
+      path: `${pathOf(resource, namespace, name)}?fieldManager=podtls-cli`,
+      body: { metadata: { annotations } },
+      contentType: 'application/merge-patch+json',
+      accept: METADATA_ONLY,
+    });
+  }
+
+  /** Through the API server's proxy. */
+  async podMetrics({ namespace, name }: Ref, port: number): Promise<string> {
+    const path = pathOf(PODS, namespace, `${name}:${port}`, 'proxy', 'metrics');
+    return text(await this.#send({ method: 'GET', path, accept: 'text/plain' }));
+  }
+
+  /** For what a report can do without. `right` names the verb and the resource. */
+  async optional<T>(right: string, answer: Promise<T>): Promise<Known<T>> {
+    try {
+      return await answer;
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      this.missingRights.add(right);
+      return UNKNOWN;
+    }
+  }
+
+  async #call<T>(call: Call): Promise<T> {
+    try {
+      return (await json(await this.#send(call))) as T;
+    } catch (error) {
+      if (error instanceof ApiError) throw error;
+      const { name, code } = error as NodeJS.ErrnoException;
+      const cause = name === 'AbortError' ? 'no answer in time' : messageOf(error) || code;
+      throw new Failure(EXIT.cluster, `cannot reach the cluster at ${this.#server} (${cause}): check the context with kubectl cluster-info`);
+    }
+  }
+}
+
+export function ifKnown<T>(value: Known<T>): T | undefined {
+  return value === UNKNOWN ? undefined : value;
+}

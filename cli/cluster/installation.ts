@@ -1,0 +1,33 @@
+/** Where and since when podtls is installed. */
+import type { V1Deployment, V1MutatingWebhookConfiguration } from '@kubernetes/client-node';
+import type { Resource } from '../../issuer/kube/cluster.ts';
+import { type RootStatus, WEBHOOK_CONFIGURATIONS } from '../../issuer/kube/resources.ts';
+import { timestamp } from '../../issuer/ca/rotation.ts';
+import { fromBase64 } from '../../issuer/kube/secrets.ts';
+import { parseCertificates, rootId, validityOf } from '../../shared/x509/certificate.ts';
+import { DEFAULT_INJECTION } from '../defaults.ts';
+import { type Client, ifKnown, type Known } from './client.ts';
+
+export interface Installation {
+  /** Undefined if podtls is not installed. */
+  webhook: Known<V1MutatingWebhookConfiguration | undefined>;
+  namespace: string;
+}
+
+export const DEPLOYMENTS: Resource<V1Deployment> = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments' };
+export const NOT_INSTALLED =
+  'podtls is not installed in this cluster: check --context, or install the chart that "podtls chart" names';
+
+export async function findInstallation(client: Client, givenNamespace?: string): Promise<Installation> {
+  const webhook = await client.optional(`get ${WEBHOOK_CONFIGURATIONS.plural}`, client.get(WEBHOOK_CONFIGURATIONS, { name: 'podtls' }));
+  const registered = ifKnown(webhook)?.webhooks?.[0]?.clientConfig.service?.namespace;
+  return { webhook, namespace: givenNamespace ?? registered ?? DEFAULT_INJECTION.namespace };
+}
+
+/** The roots of podtls's own TLS, from the caBundle, since their Secret also holds their keys. */
+export function servingRoots({ webhook }: Installation): Pick<RootStatus, 'id' | 'notAfter'>[] {
+  return parseCertificates(fromBase64(ifKnown(webhook)?.webhooks?.[0]?.clientConfig.caBundle)).map((root) => ({
+    id: rootId(root),
+    notAfter: timestamp(validityOf(root).notAfter),
+  }));
+}

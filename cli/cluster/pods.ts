@@ -1,0 +1,117 @@
+/** What a stored pod and its Events say about podtls. */
+import type { CoreV1Event, V1Pod } from '@kubernetes/client-node';
+import { trimNamespace, trimPod } from '../../issuer/cache/objects.ts';
+import { isOptedIn } from '../../issuer/caller/live.ts';
+import { POD_OPTIONS } from '../../shared/annotations/options.ts';
+import { INJECT_ANNOTATION, isExemptNamespace, SIDECAR_NAME } from '../../shared/contract.ts';
+import { REFUSALS } from '../../shared/refusal.ts';
+import { CONFIG_ENV, type SidecarConfig } from '../../shared/sidecar-config.ts';
+import { exemptNamespace, unlabelledNamespace } from '../opt-in.ts';
+import { ifKnown, type Known, UNKNOWN } from './client.ts';
+import { type Installation, NOT_INSTALLED } from './installation.ts';
+import type { V1Namespace } from '@kubernetes/client-node';
+
+export interface Problem {
+  reason: string;
+  /** The cause, and the fix. */
+  message: string;
+}
+
+export interface PodEvent extends Problem {
+  time: string;
+}
+
+const GATE_FAILURE = /^Startup probe failed: (?=podtls credential)/;
+
+/** The request that was frozen into the pod. Undefined without a sidecar. */
+export function sidecarConfigOf({ spec }: V1Pod): SidecarConfig | undefined {
+  const sidecar = spec?.initContainers?.find(({ name }) => name === SIDECAR_NAME);
+  try {
+    const config = JSON.parse(sidecar?.env?.find(({ name }) => name === CONFIG_ENV)?.value ?? '');
+    return config.issuer.host && config.credentials.every(({ request }: SidecarConfig['credentials'][0]) => request.names) ? config : undefined;
+  } catch {
+    // Anyone can write a container of this name, and one such pod must not break a report on all.
+    return undefined;
+  }
+}
+
+/** A value that cannot be read counts, since the webhook would refuse the pod. */
+export function asksForInjection({ metadata }: V1Pod): boolean {
+  const value = metadata?.annotations?.[INJECT_ANNOTATION];
+  try {
+    return value !== undefined && POD_OPTIONS.inject(value.trim().replace(/,$/, ''));
+  } catch {
+    return true;
+  }
+}
+
+/** Whether the start gate has let the app through. */
+export function hasStarted({ status }: V1Pod): boolean {
+  return status?.initContainerStatuses?.find(({ name }) => name === SIDECAR_NAME)?.started === true;
+}
+
+export function namespaceProblem(pod: V1Pod, namespace: Known<V1Namespace | undefined>, ours: string): Problem | undefined {
+  const name = trimPod(pod).namespace;
+  if (isExemptNamespace(name, ours)) return { reason: 'NamespaceExempt', message: exemptNamespace(name) };
+  if (namespace === UNKNOWN || !namespace || isOptedIn(trimNamespace(namespace), ours)) return undefined;
+  return { reason: 'NamespaceNotOptedIn', message: unlabelledNamespace(name) };
+}
+
+/** For a pod that has the annotation and no sidecar. Never empty. */
+export function whyNotInjected(pod: V1Pod, namespace: Known<V1Namespace | undefined>, installation: Installation): Problem[] {
+  const { webhook } = installation;
+  const problems = [namespaceProblem(pod, namespace, installation.namespace) ?? []].flat();
+  if (problems[0]?.reason === 'NamespaceExempt') return problems;
+  if (pod.metadata?.annotations?.['kubernetes.io/config.mirror']) {
+    return [{ reason: 'StaticPod', message: 'the kubelet starts a static pod without admission: run it from a DaemonSet' }];
+  }
+  if (!webhook) return [{ reason: 'NotInstalled', message: NOT_INSTALLED }, ...problems];
+
+  const recreate = 'A sidecar is added only at creation: replace the pod, as with kubectl rollout restart';
+  const installedAt = ifKnown(webhook)?.metadata?.creationTimestamp;
+  const createdAt = pod.metadata?.creationTimestamp;
+  if (installedAt && createdAt && new Date(createdAt) <= new Date(installedAt)) {
+    const message = `the pod was created at ${createdAt}, before podtls was installed at ${installedAt}. ${recreate}`;
+    return [...problems, { reason: 'CreatedBeforeInstall', message }];
+  }
+  if (problems[0]) return [{ ...problems[0], message: `${problems[0].message}, then replace the pod` }];
+  const causes = [
+    namespace === UNKNOWN ? 'the namespace is not labelled, or was labelled later' : 'the namespace was labelled after the pod was created',
+    'the pod was annotated later',
+    ...(webhook === UNKNOWN ? ['the pod is older than podtls'] : []),
+  ];
+  return [{ reason: 'CreatedBeforeOptIn', message: `${causes.join(', or ')}. ${recreate}` }];
+}
+
+/** For a pod whose gate is shut: the last word of the sidecar or the issuer, or else what holds the pod itself. */
+export function whyWaiting({ status }: V1Pod, events: PodEvent[]): Problem {
+  const unscheduled = status?.conditions?.find((each) => each.type === 'PodScheduled' && each.status === 'False');
+  if (unscheduled) return { reason: 'NotScheduled', message: `the pod has no node yet: ${unscheduled.message}` };
+  const state = status?.initContainerStatuses?.find(({ name }) => name === SIDECAR_NAME)?.state;
+  if (state?.running) {
+    const gate = events.findLast(({ reason }) => reason === 'Unhealthy');
+    // The issuer records each refusal once, so only the gate knows which of them still holds.
+    const refusals = events.filter(({ reason }) => Object.hasOwn(REFUSALS, reason));
+    const said = refusals.findLast(({ time, message }) => !gate || time >= gate.time || gate.message.includes(message)) ?? gate;
+    if (said) return { reason: said === gate ? 'SidecarWaiting' : said.reason, message: said.message };
+    return { reason: 'Starting', message: `the sidecar has reported nothing yet. If this lasts, read the log of container ${SIDECAR_NAME}` };
+  }
+  const { reason = 'not created yet', message } = state?.waiting ?? state?.terminated ?? {};
+  const detail = message ?? events.findLast((event) => event.reason === 'FailedMount')?.message;
+  return { reason: 'SidecarNotRunning', message: `the sidecar is not running (${reason})${detail ? `: ${detail}` : ''}. See kubectl describe pod` };
+}
+
+/** The issuer's Events, the start gate's and those about our volumes, oldest first. */
+export function podtlsEvents(events: CoreV1Event[]): PodEvent[] {
+  return events
+    .filter(
+      ({ source, reason, message = '' }) =>
+        source?.component === 'podtls-issuer' || GATE_FAILURE.test(message) || (reason === 'FailedMount' && message.includes('"podtls')),
+    )
+    .map((event) => ({ time: timeOf(event), reason: event.reason ?? '', message: (event.message ?? '').replace(GATE_FAILURE, '').trim() }))
+    .sort((a, b) => a.time.localeCompare(b.time));
+}
+
+export function timeOf({ lastTimestamp, eventTime, metadata }: CoreV1Event): string {
+  return String(lastTimestamp ?? eventTime ?? metadata.creationTimestamp);
+}

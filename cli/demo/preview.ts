@@ -1,0 +1,146 @@
+/** `podtls demo -f`: issues for a user's own manifests, and shows what comes out. */
+import { X509Certificate } from 'node:crypto';
+import { readdirSync } from 'node:fs';
+import type { V1Pod } from '@kubernetes/client-node';
+import { keyOf, refOf } from '../../issuer/kube/cluster.ts';
+import { CLASSES, EVENTS, NAMESPACES } from '../../issuer/kube/resources.ts';
+import { NOTICES } from '../../issuer/events.ts';
+import { InvalidValue } from '../../shared/errors.ts';
+import type { CredentialConfig } from '../../shared/sidecar-config.ts';
+import { validityOf } from '../../shared/x509/certificate.ts';
+import { notesOf, readPublished, STATUS_NOTE } from '../../sidecar/files/record.ts';
+import { readinessOf } from '../cluster/classes.ts';
+import { asksForInjection, namespaceProblem } from '../cluster/pods.ts';
+import type { TextFile } from '../manifests/files.ts';
+import { type Manifest, readManifests } from '../manifests/objects.ts';
+import { missedOptIn } from '../opt-in.ts';
+import { EXIT, Failure, type Outcome } from '../outcome.ts';
+import { labelled, section, span } from '../text.ts';
+import type { LocalPod } from './local-pod.ts';
+import { LOCAL_SETTINGS } from './local-podtls.ts';
+import { type CreatePod, namesIn, onStage, type Say, STAGE_NOTE } from './stage.ts';
+import { firstPod, furnish, type World } from './stand-ins.ts';
+import { until } from './until.ts';
+
+interface Finding {
+  rows: string[][];
+  errors: string[];
+}
+
+const MAX_WORKLOADS = 200;
+/** A wait may be for a cache that is still filling. */
+const GRACE_MS = 1000;
+const PATIENCE_MS = 30_000;
+/** Only a real cluster's controllers end these. */
+const NEEDS_CONTROLLER = /^WaitingFor(Address|Listener):/;
+
+export async function preview(files: TextFile[], namespace: string, say: Say, signal: AbortSignal): Promise<Outcome> {
+  const { manifests, errors } = readManifests(files);
+  const world = furnish(manifests, namespace);
+  errors.push(...world.errors);
+  if (errors.length > 0) return { exitCode: EXIT.problem, errors };
+  const workloads = manifests.filter(({ template }) => template);
+  if (workloads.length > MAX_WORKLOADS) throw new Failure(EXIT.usage, `the demo runs at most ${MAX_WORKLOADS} workloads: pass fewer files`);
+
+  say(STAGE_NOTE);
+  say('Addresses are made up, no app is run, and a namespace that the files do not define counts as labelled.');
+  return onStage(world.cluster, signal, async (createPod) => {
+    const show = (title: string, place: string, found: Finding): void => {
+      say(section(title, found.rows).join('\n'));
+      errors.push(...found.errors.map((error) => `${place}: ${error}`));
+    };
+    for (const { place, object } of manifests.filter((each) => each.object.kind === CLASSES.kind)) {
+      show(`CredentialClass ${refOf(object).name}`, place, await tryClass(world, refOf(object).name));
+    }
+    await until('the classes', () => world.cluster.list(CLASSES).every(({ status }) => status) || undefined);
+    for (const [index, manifest] of workloads.entries()) {
+      const { object, template, place } = manifest;
+      if (!template) continue;
+      const { pod, ip } = firstPod(object, template.pod, namespace, index);
+      const title = `${object.kind} ${keyOf({ ...refOf(pod), name: object.metadata?.name ?? refOf(pod).name })}`;
+      show(title, place, skipped(world, manifest, pod) ?? (await tryPod(world, createPod, pod, ip)));
+    }
+    if (workloads.length === 0) say('\nThe files describe no pod.');
+    return { exitCode: errors.length > 0 ? EXIT.problem : EXIT.ok, errors };
+  });
+}
+
+async function tryClass({ cluster, classNotes }: World, name: string): Promise<Finding> {
+  const { ready, message } = await until(`class ${name}`, () =>
+    cluster.list(CLASSES, { name }).map(readinessOf).find(({ reason }) => reason !== 'Unseen' && reason !== 'Starting'),
+  );
+  const note = classNotes.get(name);
+  return { rows: [['Ready', ready ? 'yes' : `no: ${message}`], ...labelled('Note', note ? [note] : [])], errors: ready ? [] : [message] };
+}
+
+function skipped({ cluster }: World, { object }: Manifest, pod: V1Pod): Finding | undefined {
+  if (!asksForInjection(pod)) {
+    return { rows: [['Gets nothing', missedOptIn(pod.metadata, object.metadata) ?? 'it has not opted in']], errors: [] };
+  }
+  const [namespace] = cluster.list(NAMESPACES, { name: refOf(pod).namespace });
+  const problem = namespaceProblem(pod, namespace, LOCAL_SETTINGS.namespace);
+  return problem && { rows: [['Gets nothing', problem.message]], errors: [problem.message] };
+}
+
+async function tryPod({ cluster, outOfReach }: World, createPod: CreatePod, manifest: V1Pod, ip: string): Promise<Finding> {
+  let pod: LocalPod;
+  try {
+    pod = await createPod(manifest);
+  } catch (error) {
+    if (!(error instanceof InvalidValue)) throw error;
+    return { rows: [['Refused', error.message]], errors: [error.message] };
+  }
+  const all = pod.config.credentials;
+  // Here a reload or a check would reach the ports and processes of the user's own machine.
+  pod.config.credentials = all
+    .filter(({ request }) => !outOfReach.has(request.class))
+    .map((each) => ({ ...each, reload: undefined, verify: undefined, request: { ...each.request, evict: undefined } }));
+  await pod.reportIPs([ip]);
+  pod.startSidecar({ podIPs: [ip] });
+  const deadline = performance.now() + PATIENCE_MS;
+  const isOpen = (each: CredentialConfig): boolean => !publishedOf(pod, each) && !statusOf(pod, each);
+  while ((await pod.gate([ip], GRACE_MS)) && pod.config.credentials.some(isOpen) && performance.now() < deadline);
+
+  const found = all.map((each) => (outOfReach.has(each.request.class) ? notShown(each) : describeCredential(pod, each)));
+  const notices = cluster
+    .list(EVENTS)
+    .filter(({ involvedObject, reason = '' }) => involvedObject.uid === pod.pod.metadata?.uid && reason in NOTICES)
+    .map(({ reason, message }) => ['Warning', `${reason}: ${message}`]);
+  await pod.remove();
+  return { rows: [['Pod', refOf(pod.pod).name], ...found.flatMap(({ rows }) => rows), ...notices], errors: found.flatMap(({ errors }) => errors) };
+}
+
+function describeCredential(pod: LocalPod, config: CredentialConfig): Finding {
+  const published = publishedOf(pod, config);
+  if (!published) {
+    const why = statusOf(pod, config) || 'the issuer has not answered';
+    if (NEEDS_CONTROLLER.test(why)) return { rows: [heading(config), ['  Would wait', why]], errors: [] };
+    return { rows: [heading(config), ['  Refused', why]], errors: [why] };
+  }
+  const { pairs } = published.material;
+  const leaves = pairs.slice(0, 10).map(({ chain }) => new X509Certificate(chain));
+  const files = readdirSync(pod.directory(config.request.credential)).filter((name) => !name.startsWith('.'));
+  const rows = leaves.flatMap((leaf, index) => [
+    ['  Subject', leaf.subject],
+    ...labelled('  Names', namesIn(leaf)),
+    ['  Valid for', `about ${span(Math.ceil((validityOf(leaf).notAfter - (pairs[index]?.receivedAt ?? 0)) / 10_000) * 10_000)}, with an ${config.keyType} key`],
+  ]);
+  const more = labelled('  And', pairs.length > leaves.length ? [`${pairs.length - leaves.length} more hosts`] : []);
+  return { rows: [heading(config), ...rows, ...more, ['  Files', files.slice(0, 12).join(', ')]], errors: [] };
+}
+
+function notShown(config: CredentialConfig): Finding {
+  return { rows: [heading(config), ['  Not shown', "the class's source needs a real cluster"]], errors: [] };
+}
+
+function heading({ request }: CredentialConfig): string[] {
+  return ['Credential', `${request.credential}, of class ${request.class}`];
+}
+
+function publishedOf(pod: LocalPod, config: CredentialConfig): ReturnType<typeof readPublished> {
+  return readPublished(config.directory, notesOf(pod.config, config));
+}
+
+function statusOf(pod: LocalPod, config: CredentialConfig): string {
+  return notesOf(pod.config, config).read(STATUS_NOTE);
+}

@@ -1,0 +1,99 @@
+/** Reads all that bears on one pod. Only the pod itself is required, and no Secret is among it. */
+import type { V1Deployment, V1Namespace, V1Pod } from '@kubernetes/client-node';
+import type { NameFacts } from '../../issuer/cache/facts.ts';
+import { trimNode, trimPod, trimService } from '../../issuer/cache/objects.ts';
+import { SelectorIndex } from '../../issuer/cache/selector-index.ts';
+import { keyOf, type Ref, refOf } from '../../issuer/kube/cluster.ts';
+import { CLASSES, type CredentialClass, EVENTS, NAMESPACES, NODES, POD_LISTENERS, PODS, SERVICES } from '../../issuer/kube/resources.ts';
+import { type Domains, domainsOf } from '../../issuer/settings.ts';
+import { ISSUER_SERVICE } from '../../shared/contract.ts';
+import { messageOf } from '../../shared/errors.ts';
+import { unique } from '../../shared/list.ts';
+import type { SidecarConfig } from '../../shared/sidecar-config.ts';
+import { type Client, ifKnown, type Known, UNKNOWN } from '../cluster/client.ts';
+import { DEPLOYMENTS, findInstallation, type Installation } from '../cluster/installation.ts';
+import { hasStarted, type PodEvent, podtlsEvents, sidecarConfigOf } from '../cluster/pods.ts';
+import { EXIT, Failure } from '../outcome.ts';
+
+export interface Evidence {
+  pod: V1Pod;
+  namespace: Known<V1Namespace | undefined>;
+  installation: Installation;
+  events: PodEvent[];
+  /** Undefined for a pod without a sidecar. */
+  injected?: Injected;
+  missingRights: string[];
+}
+
+export interface Injected {
+  config: SidecarConfig;
+  classes: Map<string, Known<CredentialClass | undefined>>;
+  facts: NameFacts;
+  /** False if a Service, node or listener may exist that `facts` lacks. */
+  factsComplete: boolean;
+  domains: Domains;
+  issuer: Known<V1Deployment | undefined>;
+  /** The sidecar's metrics, or why there are none. */
+  metrics: { text: string } | { missing: string };
+}
+
+export async function gather(client: Client, ref: Ref, podtlsNamespace?: string): Promise<Evidence> {
+  const pod = await client.get(PODS, ref);
+  if (!pod) {
+    throw new Failure(EXIT.cluster, `there is no pod ${keyOf(ref)}: check the name and -n. "podtls status" lists workloads whose pods the webhook refuses`);
+  }
+  const config = sidecarConfigOf(pod);
+  const [installation, namespace, events] = await Promise.all([
+    findInstallation(client, podtlsNamespace ?? config?.issuer.host.split('.')[1]),
+    client.optional('get namespaces', client.get(NAMESPACES, { name: ref.namespace ?? '' })),
+    client.optional('list events', client.list(EVENTS, ref.namespace, { fieldSelector: `involvedObject.uid=${pod.metadata?.uid}` })),
+  ]);
+  const injected = config && (await gatherInjected(client, pod, config, installation));
+  const missingRights = [...client.missingRights].sort();
+  return { pod, namespace, installation, events: podtlsEvents(ifKnown(events) ?? []), injected, missingRights };
+}
+
+async function gatherInjected(client: Client, pod: V1Pod, config: SidecarConfig, { namespace }: Installation): Promise<Injected> {
+  const readClass = async (name: string) => [name, await client.optional(`get ${CLASSES.plural}`, client.get(CLASSES, { name }))] as const;
+  const [classes, surroundings, issuer, metrics] = await Promise.all([
+    Promise.all(unique(config.credentials.map(({ request }) => request.class)).map(readClass)),
+    gatherFacts(client, pod, config),
+    client.optional(`get deployments in ${namespace}`, client.get(DEPLOYMENTS, { namespace, name: ISSUER_SERVICE })),
+    gatherMetrics(client, pod, config),
+  ]);
+  const settings = ifKnown(issuer)?.spec?.template.spec?.containers[0]?.env?.find(({ name }) => name === 'PODTLS_SETTINGS');
+  const domains = domainsOf({ clusterDomain: 'cluster.local', trustDomain: '', ...JSON.parse(settings?.value ?? '{}') });
+  return { config, classes: new Map(classes), ...surroundings, domains, issuer, metrics };
+}
+
+async function gatherFacts(client: Client, pod: V1Pod, { credentials }: SidecarConfig): Promise<Pick<Injected, 'facts' | 'factsComplete'>> {
+  const { namespace, nodeName, uid } = trimPod(pod);
+  const asks = (kinds: RegExp): boolean => credentials.some(({ request }) => request.names.some((entry) => kinds.test(entry)));
+  const answers = await Promise.all([
+    asks(/^(service|external)/) ? client.optional('list services', client.list(SERVICES, namespace)) : [],
+    nodeName && asks(/^(node|external|listener)/) ? client.optional('get nodes', client.get(NODES, { name: nodeName })) : undefined,
+    asks(/^listener/) ? client.optional('get podlisteners', client.get(POD_LISTENERS, { namespace, name: `pod-${uid}` })) : undefined,
+  ]);
+  const services = (ifKnown(answers[0]) ?? []).map(trimService);
+  const node = ifKnown(answers[1]);
+  const index = new SelectorIndex();
+  for (const service of services) index.add(service);
+  const facts: NameFacts = {
+    selectingServices: (selected) => index.selecting(selected),
+    service: (_namespace, name) => services.find((service) => service.name === name),
+    node: () => node && trimNode(node),
+    listeners: () => ifKnown(answers[2])?.spec?.listeners,
+  };
+  return { facts, factsComplete: !answers.includes(UNKNOWN) };
+}
+
+async function gatherMetrics(client: Client, pod: V1Pod, { metricsPort }: SidecarConfig): Promise<Injected['metrics']> {
+  if (!hasStarted(pod)) return { missing: 'the sidecar is not past its start' };
+  if (!metricsPort) return { missing: "the sidecar's metrics port is off; podtls.io/metrics-port sets one" };
+  try {
+    const text = await client.optional('get pods/proxy', client.podMetrics(refOf(pod), metricsPort));
+    return text === UNKNOWN ? { missing: 'you may not get pods/proxy' } : { text };
+  } catch (error) {
+    return { missing: `the API server does not reach the pod's port ${metricsPort}: ${messageOf(error)}` };
+  }
+}

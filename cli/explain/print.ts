@@ -1,0 +1,53 @@
+import { annotationKey } from '../../shared/annotations/credential.ts';
+import { INJECT_ANNOTATION, INJECTION_LABEL } from '../../shared/contract.ts';
+import { quote } from '../../shared/errors.ts';
+import { labelled, lines, section, span, table, when } from '../text.ts';
+import type { CredentialReport, Report, State } from './report.ts';
+
+const HEADLINES: Record<State, string> = {
+  Ready: 'has its credentials',
+  AtRisk: 'has started, but is at risk',
+  Waiting: 'is waiting for its credentials',
+  Refused: 'is refused its credentials',
+  NotInjected: 'asks for a certificate, but has no sidecar',
+  NotOptedIn: 'has not opted in',
+  Finished: 'has finished, and is served no longer',
+};
+
+export function printReport(report: Report, now: number): string {
+  const { optIn } = report;
+  const setting = (key: string, value?: string | null): string =>
+    value === undefined ? 'not known' : value === null ? `${key} is not set` : `${key}: ${quote(value)}`;
+  return lines([
+    `Pod ${report.namespace}/${report.pod} ${HEADLINES[report.state]}.`,
+    ...section('Problems', report.problems.map(({ reason, message }) => [reason, message])),
+    ...section('Opt-in', [
+      ['Namespace label', setting(INJECTION_LABEL, optIn.namespaceLabel)],
+      ['Pod annotation', setting(INJECT_ANNOTATION, optIn.annotation)],
+      ['Sidecar', optIn.sidecar ? 'injected' : 'none'],
+    ]),
+    ...report.credentials.flatMap((each) => section(`Credential ${each.name}`, credentialRows(each, now))),
+    ...section('Events', report.events.map(({ time, reason, message }) => [`${span(now - Date.parse(time))} ago`, reason, message])),
+    ...section('Notes', report.notes.map((note) => [note])),
+    ...section('Not checked, since you may not', report.missingRights.map((right) => [right])),
+  ]);
+}
+
+function credentialRows(credential: CredentialReport, now: number): string[][] {
+  const { name, source, trustOnly, hosts, names, leftOut, expiresAt, served } = credential;
+  const serving = {
+    current: 'the current certificate',
+    stale: 'an old certificate',
+    unknown: 'not known yet',
+    unchecked: `not checked: set ${annotationKey(name, 'verify-port')}`,
+  };
+  const servesOwn = !trustOnly && !hosts && source !== 'kerberos';
+  return [
+    ['Class', source ? `${credential.class} (${source})` : credential.class],
+    ...labelled('Holds', trustOnly ? ['only the trust bundle'] : hosts ? [`a certificate for each host in the ConfigMap ${hosts}`] : []),
+    ...labelled('Names', table(names.map(({ value, origin }) => [value, origin]), '')),
+    ...labelled('Left out', leftOut.map(({ message }) => message)),
+    ...labelled('Expires', expiresAt ? [when(expiresAt, now)] : []),
+    ...labelled('App serves', servesOwn ? [serving[served]] : []),
+  ];
+}

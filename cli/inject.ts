@@ -1,0 +1,47 @@
+/** `podtls inject`: the webhook's own decision, applied to files. */
+import type { Document } from 'yaml';
+import { INJECT_ANNOTATION, isExemptNamespace } from '../shared/contract.ts';
+import { InvalidValue } from '../shared/errors.ts';
+import { inject } from '../webhook/inject.ts';
+import { DEFAULT_INJECTION } from './defaults.ts';
+import type { TextFile } from './manifests/files.ts';
+import { readManifests } from './manifests/objects.ts';
+import { patchTree, toJson, toYaml } from './manifests/write.ts';
+import { exemptNamespace, missedOptIn } from './opt-in.ts';
+import { EXIT, type Outcome } from './outcome.ts';
+
+export interface InjectFlags {
+  namespace?: string;
+  output: 'yaml' | 'json';
+  image: string;
+  podtlsNamespace: string;
+  warningsAsErrors?: boolean;
+}
+
+export function injectFiles(files: TextFile[], flags: InjectFlags): Outcome {
+  const settings = { ...DEFAULT_INJECTION, image: flags.image, namespace: flags.podtlsNamespace };
+  const { documents, manifests, errors } = readManifests(files);
+  const warnings: string[] = [];
+  const changed = new Set<Document>();
+  for (const { place, tree, object, template } of manifests) {
+    if (!template) continue;
+    const { pod, path } = template;
+    const namespace = object.metadata?.namespace || flags.namespace || 'default';
+    const isIgnored = pod.metadata?.annotations?.[INJECT_ANNOTATION] && isExemptNamespace(namespace, settings.namespace);
+    const warning = isIgnored ? exemptNamespace(namespace) : missedOptIn(pod.metadata, object.metadata);
+    if (warning) (flags.warningsAsErrors ? errors : warnings).push(`${place}: ${warning}`);
+    try {
+      const patch = inject(pod, namespace, settings);
+      patchTree(tree, path, patch);
+      if (patch.length > 0) changed.add(tree);
+    } catch (error) {
+      if (!(error instanceof InvalidValue)) throw error;
+      errors.push(`${place}: ${error.message}`);
+    }
+  }
+  // Nothing is printed after an error, so that a pipe to kubectl never applies half of a release.
+  if (errors.length > 0) return { exitCode: EXIT.problem, errors, warnings };
+  const stdout =
+    flags.output === 'json' ? toJson(documents.flatMap(({ tree }) => (tree ? [tree.toJS()] : []))) : toYaml(documents, changed);
+  return { exitCode: EXIT.ok, stdout, warnings };
+}

@@ -1,0 +1,167 @@
+/** The command line: each command's flags, help and wiring. */
+import type { Readable } from 'node:stream';
+import { Command, Option } from 'commander';
+import { stringify } from 'yaml';
+import { description, version } from '../package.json';
+import { systemClock as clock } from '../shared/clock.ts';
+import { parseDuration } from '../shared/duration.ts';
+import { Client } from './cluster/client.ts';
+import { type ClusterEnvironment, type ClusterFlags, loadKubeconfig } from './cluster/kubeconfig.ts';
+import { DEFAULT_INJECTION } from './defaults.ts';
+import { gather } from './explain/evidence.ts';
+import { printReport } from './explain/print.ts';
+import { explain } from './explain/report.ts';
+import { addFileFlags, addGlobalFlags, checked, nameOf, outputFlag, podtlsNamespaceFlag, repeated } from './flags.ts';
+import { type InjectFlags, injectFiles } from './inject.ts';
+import { type FileFlags, readFiles } from './manifests/files.ts';
+import { EXIT, Failure, type Outcome } from './outcome.ts';
+import { classTarget, printRotation, type RotateFlags, rotate, servingTarget } from './rotate.ts';
+import { printStatus } from './status/print.ts';
+import { readStatus } from './status/report.ts';
+import { oneLine } from './text.ts';
+
+export interface Host {
+  /** How the user called us: `podtls` or `kubectl podtls`. */
+  name: string;
+  environment: ClusterEnvironment;
+  chartDirectory: string;
+  stdin(): Readable;
+  say(line: string): void;
+  /** From this call on, an interrupt aborts the signal and no longer ends the process. */
+  interruption(): AbortSignal;
+  finish(outcome: Outcome): void;
+}
+
+interface ReportFlags extends ClusterFlags {
+  namespace?: string;
+  podtlsNamespace?: string;
+  output: 'text' | 'json' | 'yaml';
+}
+
+const EXIT_CODES = `
+Exit codes:
+  0  all is well
+  1  the answer is no: a refused manifest, a pod without its certificate, an unhealthy installation
+  2  a wrong flag, or a file or kubeconfig that cannot be read
+  3  the cluster cannot be reached, refuses you, or has no such object
+  4  a fault in podtls`;
+
+export function createProgram(host: Host): Command {
+  const program = new Command(host.name)
+    .description(description)
+    .version(version)
+    .exitOverride()
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: (text, write) => write(`${oneLine(text)} (see --help)\n`) })
+    .addHelpText('afterAll', EXIT_CODES);
+  addGlobalFlags(program);
+  for (const add of [addExplain, addInject, addStatus, addRotate, addDemo]) add(program, host);
+  program
+    .command('chart')
+    .description('print the path of the Helm chart that came with this command')
+    .addHelpText('after', examples('helm install podtls "$(podtls chart)" -n podtls --create-namespace --set image.repository=…'))
+    .action(() => host.say(host.chartDirectory));
+  program.command('version').description('print the version').action(() => host.say(version));
+  return program;
+}
+
+function addExplain(program: Command, host: Host): void {
+  program
+    .command('explain')
+    .description('say why a pod has, lacks or is waiting for its certificate')
+    .argument('<pod>', 'NAME or pod/NAME', nameOf(/^(po|pods?)$/i))
+    .addOption(outputFlag('text'))
+    .addOption(podtlsNamespaceFlag())
+    .addHelpText('after', examples('podtls explain web-0 -n shop', 'podtls explain pod/web-0 -o json'))
+    .action(async (name: string, _options, command: Command) => {
+      const flags = command.optsWithGlobals<ReportFlags>();
+      const client = connect(flags, host);
+      const evidence = await gather(client, { namespace: flags.namespace ?? client.namespace, name }, flags.podtlsNamespace);
+      const report = explain(evidence, clock.now());
+      host.finish(answer(report, printReport, flags, report.problems.length === 0));
+    });
+}
+
+function addInject(program: Command, host: Host): void {
+  addFileFlags(program.command('inject'), true)
+    .description('print manifests as the webhook would change them; needs no cluster')
+    .addOption(outputFlag('yaml'))
+    .option('--image <image>', "the sidecar's image", DEFAULT_INJECTION.image)
+    .addOption(podtlsNamespaceFlag("podtls's own namespace").default(DEFAULT_INJECTION.namespace))
+    .option('--warnings-as-errors', 'also fail on annotations that have no effect')
+    .addHelpText('after', examples('podtls inject -f app.yaml', 'helm template ./app | podtls inject -f - --warnings-as-errors > /dev/null'))
+    .action(async (_options, command: Command) => {
+      const flags = command.optsWithGlobals<InjectFlags & FileFlags>();
+      host.finish(injectFiles(await readFiles(flags, host.stdin), flags));
+    });
+}
+
+function addStatus(program: Command, host: Host): void {
+  program
+    .command('status')
+    .description('show components, classes, CAs, waiting pods, and annotated pods without a sidecar')
+    .option('-A, --all-namespaces', 'look at the pods of every namespace, as without -n')
+    .addOption(outputFlag('text'))
+    .addOption(podtlsNamespaceFlag())
+    .addHelpText('after', examples('podtls status', 'podtls status -n shop -o json'))
+    .action(async (_options, command: Command) => {
+      const flags = command.optsWithGlobals<ReportFlags & { allNamespaces?: boolean }>();
+      const namespace = flags.allNamespaces ? undefined : flags.namespace;
+      const status = await readStatus(connect(flags, host), { ...flags, namespace }, clock.now());
+      host.finish(answer(status, printStatus, flags, status.healthy));
+    });
+}
+
+function addRotate(program: Command, host: Host): void {
+  program
+    .command('ca')
+    .description('rotate a certificate authority that podtls keeps')
+    .command('rotate')
+    .description('start a staged rotation of a CA, or drop a compromised root at once')
+    .argument('[class]', 'a CredentialClass with a managedCA', nameOf(/^credentialclass(es)?(\.podtls\.io)?$/i))
+    .option('--serving', "podtls's own serving CA, in place of a class")
+    .option('--distrust <root>', 'drop this root now, which breaks connections for a moment: an ID from "status"', repeated)
+    .option('--dry-run', 'check the request, and change nothing')
+    .addOption(new Option('--timeout <duration>', 'how long to wait for the issuer').default(30, '30s').argParser(checked(parseDuration)))
+    .addOption(outputFlag('text'))
+    .addOption(podtlsNamespaceFlag())
+    .addHelpText('after', examples('podtls ca rotate default', 'podtls ca rotate default --distrust ROOT-ID', 'podtls ca rotate --serving'))
+    .action(async (name: string | undefined, _options, command: Command) => {
+      const flags = command.optsWithGlobals<ReportFlags & RotateFlags & { serving?: boolean }>();
+      if (Boolean(name) === Boolean(flags.serving)) throw new Failure(EXIT.usage, 'name one CA: a class, or --serving');
+      const client = connect(flags, host);
+      const target = name ? classTarget(client, name) : await servingTarget(client, flags.podtlsNamespace);
+      host.finish(answer(await rotate(client, target, flags, clock), printRotation, flags, true));
+    });
+}
+
+function addDemo(program: Command, host: Host): void {
+  addFileFlags(program.command('demo'), false)
+    .description('run podtls on loopback, with no cluster; with -f, show what your pods would get')
+    .addHelpText('after', examples('podtls demo', 'podtls demo -f app.yaml -f class.yaml'))
+    .action(async (_options, command: Command) => {
+      const { filename, recursive, namespace = 'default' } = command.optsWithGlobals<Partial<FileFlags> & { namespace?: string }>();
+      const files = filename && (await readFiles({ filename, recursive }, host.stdin));
+      // Loaded late, since no other command needs the servers.
+      const [{ runDemo }, { preview }] = await Promise.all([import('./demo/demo.ts'), import('./demo/preview.ts')]);
+      const signal = host.interruption();
+      host.finish(await (files ? preview(files, namespace, host.say, signal) : runDemo(host.say, signal)));
+    });
+}
+
+function connect(flags: ClusterFlags, { environment }: Host): Client {
+  return new Client(loadKubeconfig(flags, environment));
+}
+
+function answer<T>(report: T, print: (report: T, now: number) => string, { output }: ReportFlags, isGood: boolean): Outcome {
+  const formats = {
+    text: () => print(report, clock.now()),
+    json: () => `${JSON.stringify(report, undefined, 2)}\n`,
+    yaml: () => stringify(report, { aliasDuplicateObjects: false, lineWidth: 0 }),
+  };
+  return { exitCode: isGood ? EXIT.ok : EXIT.problem, stdout: formats[output]() };
+}
+
+function examples(...commands: string[]): string {
+  return ['\nExamples:', ...commands].join('\n  ');
+}

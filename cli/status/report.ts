@@ -1,0 +1,123 @@
+/** `podtls status`. `-o json` prints a Status as it is. */
+import type { CoreV1Event, V1Deployment, V1Pod } from '@kubernetes/client-node';
+import { trimPod } from '../../issuer/cache/objects.ts';
+import { refOf } from '../../issuer/kube/cluster.ts';
+import { type CaStatus, CLASSES, EVENTS, NAMESPACES, PODS } from '../../issuer/kube/resources.ts';
+import { ISSUER_SERVICE, WEBHOOK_SERVICE } from '../../shared/contract.ts';
+import { unique } from '../../shared/list.ts';
+import { type Readiness, readinessOf } from '../cluster/classes.ts';
+import { type Client, ifKnown, UNKNOWN } from '../cluster/client.ts';
+import { DEPLOYMENTS, findInstallation, type Installation, NOT_INSTALLED, servingRoots } from '../cluster/installation.ts';
+import { asksForInjection, hasStarted, type Problem, podtlsEvents, sidecarConfigOf, timeOf, whyNotInjected, whyWaiting } from '../cluster/pods.ts';
+import { EXIT, Failure } from '../outcome.ts';
+
+export interface Finding extends Problem {
+  namespace?: string;
+  name: string;
+  since: string;
+}
+
+export interface Status {
+  healthy: boolean;
+  namespace: string;
+  problems: string[];
+  components: { name: string; ready: number; wanted: number; image?: string }[];
+  servingRoots: ReturnType<typeof servingRoots>;
+  classes: (Readiness & { name: string; source?: string; ca?: CaStatus })[];
+  /** How many pods run with their credentials. Absent if the user may not list pods. */
+  servedPods?: number;
+  waitingPods: Finding[];
+  podsWithoutSidecar: Finding[];
+  /** Workloads whose pods the webhook has refused lately. */
+  refusedWorkloads: Finding[];
+  missingRights: string[];
+}
+
+type PodFindings = Pick<Status, 'servedPods' | 'waitingPods' | 'podsWithoutSidecar' | 'refusedWorkloads'>;
+
+/** Every pod waits for a moment, so a cluster that starts pods all day is still healthy. */
+const ORDINARY_WAIT_MS = 60_000;
+const WEBHOOK_DENIAL = /^.*?(admission webhook "inject\.podtls\.io" denied the request: |(?=failed calling webhook "inject\.podtls\.io"))/;
+
+export async function readStatus(client: Client, flags: { namespace?: string; podtlsNamespace?: string }, now: number): Promise<Status> {
+  const installation = await findInstallation(client, flags.podtlsNamespace);
+  const { namespace, webhook } = installation;
+  if (!webhook) throw new Failure(EXIT.problem, NOT_INSTALLED);
+  const [components, classObjects, pods] = await Promise.all([
+    Promise.all([WEBHOOK_SERVICE, ISSUER_SERVICE].map((name) => readComponent(client, namespace, name))).then((found) => found.flat()),
+    client.optional(`list ${CLASSES.plural}`, client.list(CLASSES)),
+    readPods(client, installation, flags.namespace),
+  ]);
+  if (components.length === 0 && classObjects === UNKNOWN && pods.servedPods === undefined) {
+    throw new Failure(EXIT.cluster, 'you may read neither podtls nor the pods: name a namespace of yours with -n');
+  }
+  const classes = (ifKnown(classObjects) ?? []).map((object) => ({
+    name: refOf(object).name,
+    ...readinessOf(object),
+    source: object.status?.source,
+    ca: object.status?.ca,
+  }));
+  const roots = servingRoots(installation);
+  const stuck = pods.waitingPods.filter(({ since }) => now - Date.parse(since) > ORDINARY_WAIT_MS);
+  const problems = [
+    ...components.filter(({ ready }) => ready === 0).map(({ name }) => `${name} has no ready replica: kubectl -n ${namespace} describe deployment ${name}`),
+    ...(webhook !== UNKNOWN && roots.length === 0 ? [`the webhook has no caBundle, so annotated pods are refused: read the log of ${ISSUER_SERVICE}`] : []),
+    ...classes.filter(({ ready }) => !ready).map(({ name, message }) => `class ${name} is not ready: ${message}`),
+    ...(stuck.length > 0 ? [`pods that have waited for over a minute: ${stuck.length}`] : []),
+    ...(pods.podsWithoutSidecar.length > 0 ? [`annotated pods that have no sidecar: ${pods.podsWithoutSidecar.length}`] : []),
+  ];
+  const missingRights = [...client.missingRights].sort();
+  return { healthy: problems.length === 0, namespace, problems, components, servingRoots: roots, classes, ...pods, missingRights };
+}
+
+async function readComponent(client: Client, namespace: string, name: string): Promise<Status['components']> {
+  const found = await client.optional(`get deployments in ${namespace}`, client.get(DEPLOYMENTS, { namespace, name }));
+  if (found === UNKNOWN) return [];
+  const { spec, status }: V1Deployment = found ?? {};
+  return [{ name, ready: status?.readyReplicas ?? 0, wanted: spec?.replicas ?? 0, image: spec?.template.spec?.containers[0]?.image }];
+}
+
+async function readPods(client: Client, installation: Installation, namespace?: string): Promise<PodFindings> {
+  const scope = namespace ? `in ${namespace}` : 'in all namespaces (-n names one)';
+  let servedPods = 0;
+  const needsLook = (pod: V1Pod): boolean => {
+    if (trimPod(pod).finished || pod.metadata?.deletionTimestamp) return false;
+    if (!sidecarConfigOf(pod)) return asksForInjection(pod);
+    if (hasStarted(pod)) servedPods++;
+    return !hasStarted(pod);
+  };
+  const [listed, warnings] = await Promise.all([
+    client.optional(`list pods ${scope}`, client.list(PODS, namespace, {}, needsLook)),
+    client.optional(`list events ${scope}`, client.list(EVENTS, namespace, { fieldSelector: 'type=Warning' })),
+  ]);
+  const pods = ifKnown(listed) ?? [];
+  const events = ifKnown(warnings) ?? [];
+  const bare = pods.filter((pod) => !sidecarConfigOf(pod));
+  const readNamespace = async (name = '') => [name, await client.optional('get namespaces', client.get(NAMESPACES, { name }))] as const;
+  const namespaces = new Map(await Promise.all(unique(bare.map((pod) => refOf(pod).namespace)).map(readNamespace)));
+  const finding = (pod: V1Pod, problem: Problem): Finding => ({ ...refOf(pod), since: String(pod.metadata?.creationTimestamp), ...problem });
+  const eventsOf = ({ metadata }: V1Pod) => podtlsEvents(events.filter(({ involvedObject }) => involvedObject.uid === metadata?.uid));
+  return {
+    servedPods: listed === UNKNOWN ? undefined : servedPods,
+    waitingPods: pods.filter(sidecarConfigOf).map((pod) => finding(pod, whyWaiting(pod, eventsOf(pod)))),
+    podsWithoutSidecar: bare.flatMap((pod) =>
+      whyNotInjected(pod, namespaces.get(refOf(pod).namespace ?? ''), installation).slice(0, 1).map((problem) => finding(pod, problem)),
+    ),
+    refusedWorkloads: refusedWorkloads(events),
+  };
+}
+
+/** Such a pod never exists. Its controller's Event is the only trace. */
+function refusedWorkloads(events: CoreV1Event[]): Finding[] {
+  const findings = events
+    .filter(({ reason, message = '' }) => reason === 'FailedCreate' && WEBHOOK_DENIAL.test(message))
+    .map((event) => ({
+      namespace: event.involvedObject.namespace,
+      name: `${event.involvedObject.kind}/${event.involvedObject.name}`,
+      since: timeOf(event),
+      reason: 'FailedCreate',
+      message: (event.message ?? '').replace(WEBHOOK_DENIAL, ''),
+    }))
+    .sort((a, b) => a.since.localeCompare(b.since));
+  return [...new Map(findings.map((each) => [`${each.namespace}/${each.name}`, each])).values()];
+}
