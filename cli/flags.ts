@@ -40,7 +40,9 @@ export function outputFlag(usual: 'text' | 'yaml'): Option {
   return new Option('-o, --output <format>', formats.join(', ')).default(usual).argParser(checked(read));
 }
 
-export function podtlsNamespaceFlag(help = "podtls's own namespace, if you may not read the webhook's registration"): Option {
+export function podtlsNamespaceFlag(
+  help = "podtls's own namespace, if you may not read the webhook's registration",
+): Option {
   return new Option('--podtls-namespace <name>', help).argParser(checked(objectName));
 }
 
@@ -54,7 +56,7 @@ export function addFileFlags(command: Command, mandatory: boolean): Command {
 /** On the top command, so that they may stand before or after the subcommand. */
 export function addGlobalFlags(program: Command): Command {
   return program
-    .addOption(namespaceFlag("the namespace (default: the context's; for status, all; for files, \"default\")"))
+    .addOption(namespaceFlag('the namespace (default: the context\'s; for status, all; for files, "default")'))
     .option('--context <name>', 'the kubeconfig context to use')
     .option('--kubeconfig <path>', 'the kubeconfig file (default: $KUBECONFIG, or ~/.kube/config)')
     .option('--as <user>', 'the user to impersonate');

@@ -27,7 +27,8 @@ export function injectFiles(files: TextFile[], flags: InjectFlags): Outcome {
     if (!template) continue;
     const { pod, path } = template;
     const namespace = object.metadata?.namespace || flags.namespace || 'default';
-    const isIgnored = pod.metadata?.annotations?.[INJECT_ANNOTATION] && isExemptNamespace(namespace, settings.namespace);
+    const isIgnored =
+      pod.metadata?.annotations?.[INJECT_ANNOTATION] && isExemptNamespace(namespace, settings.namespace);
     const warning = isIgnored ? exemptNamespace(namespace) : missedOptIn(pod.metadata, object.metadata);
     if (warning) (flags.warningsAsErrors ? errors : warnings).push(`${place}: ${warning}`);
     try {
@@ -42,6 +43,8 @@ export function injectFiles(files: TextFile[], flags: InjectFlags): Outcome {
   // Nothing is printed after an error, so that a pipe to kubectl never applies half of a release.
   if (errors.length > 0) return { exitCode: EXIT.problem, errors, warnings };
   const stdout =
-    flags.output === 'json' ? toJson(documents.flatMap(({ tree }) => (tree ? [tree.toJS()] : []))) : toYaml(documents, changed);
+    flags.output === 'json'
+      ? toJson(documents.flatMap(({ tree }) => (tree ? [tree.toJS()] : [])))
+      : toYaml(documents, changed);
   return { exitCode: EXIT.ok, stdout, warnings };
 }

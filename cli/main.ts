@@ -15,7 +15,9 @@ const API_FIXES: Record<number, string> = {
 async function main(): Promise<void> {
   const interrupted = new AbortController();
   // A reader such as head may leave early.
-  process.stdout.on('error', (error: NodeJS.ErrnoException) => interrupted.abort(error.code === 'EPIPE' ? 'SIGPIPE' : error));
+  process.stdout.on('error', (error: NodeJS.ErrnoException) =>
+    interrupted.abort(error.code === 'EPIPE' ? 'SIGPIPE' : error),
+  );
   let outcome: Outcome = { exitCode: EXIT.ok };
   const program = createProgram({
     name: basename(process.argv[1] ?? '').startsWith('kubectl-') ? 'kubectl podtls' : 'podtls',

@@ -59,9 +59,15 @@ export function createProgram(host: Host): Command {
   program
     .command('chart')
     .description('print the path of the Helm chart that came with this command')
-    .addHelpText('after', examples('helm install podtls "$(podtls chart)" -n podtls --create-namespace --set image.repository=…'))
+    .addHelpText(
+      'after',
+      examples('helm install podtls "$(podtls chart)" -n podtls --create-namespace --set image.repository=…'),
+    )
     .action(() => host.say(host.chartDirectory));
-  program.command('version').description('print the version').action(() => host.say(version));
+  program
+    .command('version')
+    .description('print the version')
+    .action(() => host.say(version));
   return program;
 }
 
@@ -76,7 +82,11 @@ function addExplain(program: Command, host: Host): void {
     .action(async (name: string, _options, command: Command) => {
       const flags = command.optsWithGlobals<ReportFlags>();
       const client = connect(flags, host);
-      const evidence = await gather(client, { namespace: flags.namespace ?? client.namespace, name }, flags.podtlsNamespace);
+      const evidence = await gather(
+        client,
+        { namespace: flags.namespace ?? client.namespace, name },
+        flags.podtlsNamespace,
+      );
       const report = explain(evidence, clock.now());
       host.finish(answer(report, printReport, flags, report.problems.length === 0));
     });
@@ -89,7 +99,13 @@ function addInject(program: Command, host: Host): void {
     .option('--image <image>', "the sidecar's image", DEFAULT_INJECTION.image)
     .addOption(podtlsNamespaceFlag("podtls's own namespace").default(DEFAULT_INJECTION.namespace))
     .option('--warnings-as-errors', 'also fail on annotations that have no effect')
-    .addHelpText('after', examples('podtls inject -f app.yaml', 'helm template ./app | podtls inject -f - --warnings-as-errors > /dev/null'))
+    .addHelpText(
+      'after',
+      examples(
+        'podtls inject -f app.yaml',
+        'helm template ./app | podtls inject -f - --warnings-as-errors > /dev/null',
+      ),
+    )
     .action(async (_options, command: Command) => {
       const flags = command.optsWithGlobals<InjectFlags & FileFlags>();
       host.finish(injectFiles(await readFiles(flags, host.stdin), flags));
@@ -120,12 +136,23 @@ function addRotate(program: Command, host: Host): void {
     .description('start a staged rotation of a CA, or drop a compromised root at once')
     .argument('[class]', 'a CredentialClass with a managedCA', nameOf(/^credentialclass(es)?(\.podtls\.io)?$/i))
     .option('--serving', "podtls's own serving CA, in place of a class")
-    .option('--distrust <root>', 'drop this root now, which breaks connections for a moment: an ID from "status"', repeated)
+    .option(
+      '--distrust <root>',
+      'drop this root now, which breaks connections for a moment: an ID from "status"',
+      repeated,
+    )
     .option('--dry-run', 'check the request, and change nothing')
-    .addOption(new Option('--timeout <duration>', 'how long to wait for the issuer').default(30, '30s').argParser(checked(parseDuration)))
+    .addOption(
+      new Option('--timeout <duration>', 'how long to wait for the issuer')
+        .default(30, '30s')
+        .argParser(checked(parseDuration)),
+    )
     .addOption(outputFlag('text'))
     .addOption(podtlsNamespaceFlag())
-    .addHelpText('after', examples('podtls ca rotate default', 'podtls ca rotate default --distrust ROOT-ID', 'podtls ca rotate --serving'))
+    .addHelpText(
+      'after',
+      examples('podtls ca rotate default', 'podtls ca rotate default --distrust ROOT-ID', 'podtls ca rotate --serving'),
+    )
     .action(async (name: string | undefined, _options, command: Command) => {
       const flags = command.optsWithGlobals<ReportFlags & RotateFlags & { serving?: boolean }>();
       if (Boolean(name) === Boolean(flags.serving)) throw new Failure(EXIT.usage, 'name one CA: a class, or --serving');
@@ -140,7 +167,11 @@ function addDemo(program: Command, host: Host): void {
     .description('run podtls on loopback, with no cluster; with -f, show what your pods would get')
     .addHelpText('after', examples('podtls demo', 'podtls demo -f app.yaml -f class.yaml'))
     .action(async (_options, command: Command) => {
-      const { filename, recursive, namespace = 'default' } = command.optsWithGlobals<Partial<FileFlags> & { namespace?: string }>();
+      const {
+        filename,
+        recursive,
+        namespace = 'default',
+      } = command.optsWithGlobals<Partial<FileFlags> & { namespace?: string }>();
       const files = filename && (await readFiles({ filename, recursive }, host.stdin));
       // Loaded late, since no other command needs the servers.
       const [{ runDemo }, { preview }] = await Promise.all([import('./demo/demo.ts'), import('./demo/preview.ts')]);
@@ -153,7 +184,12 @@ function connect(flags: ClusterFlags, { environment }: Host): Client {
   return new Client(loadKubeconfig(flags, environment));
 }
 
-function answer<T>(report: T, print: (report: T, now: number) => string, { output }: ReportFlags, isGood: boolean): Outcome {
+function answer<T>(
+  report: T,
+  print: (report: T, now: number) => string,
+  { output }: ReportFlags,
+  isGood: boolean,
+): Outcome {
   const formats = {
     text: () => print(report, clock.now()),
     json: () => `${JSON.stringify(report, undefined, 2)}\n`,

@@ -39,10 +39,14 @@ const POLL_MS = 250;
 export function classTarget(client: Client, name: string): Target {
   async function read(): ReturnType<Target['read']> {
     const object = await client.get(CLASSES, { name });
-    if (!object) throw new Failure(EXIT.cluster, `there is no CredentialClass ${name}: "podtls status" lists the classes`);
+    if (!object)
+      throw new Failure(EXIT.cluster, `there is no CredentialClass ${name}: "podtls status" lists the classes`);
     const [source] = Object.keys((object.spec as { source?: object }).source ?? {});
     if (source !== 'managedCA') {
-      throw new Failure(EXIT.problem, `class ${name} has the source ${source}, and podtls rotates only a managedCA: replace that CA where it is kept`);
+      throw new Failure(
+        EXIT.problem,
+        `class ${name} has the source ${source}, and podtls rotates only a managedCA: replace that CA where it is kept`,
+      );
     }
     return { stage: object.status?.ca?.stage, roots: object.status?.ca?.roots ?? [] };
   }
@@ -52,7 +56,8 @@ export function classTarget(client: Client, name: string): Target {
 export async function servingTarget(client: Client, podtlsNamespace?: string): Promise<Target> {
   const { namespace, webhook } = await findInstallation(client, podtlsNamespace);
   if (!webhook) throw new Failure(EXIT.cluster, NOT_INSTALLED);
-  if (client.missingRights.size > 0) throw new Failure(EXIT.cluster, `you may not ${[...client.missingRights]}: ask for that right`);
+  if (client.missingRights.size > 0)
+    throw new Failure(EXIT.cluster, `you may not ${[...client.missingRights]}: ask for that right`);
   const read: Target['read'] = async () => ({ roots: servingRoots(await findInstallation(client)) });
   return { title: 'the serving CA', resource: SECRETS, ref: { namespace, name: SERVING_CA_SECRET }, read };
 }
@@ -63,24 +68,32 @@ export async function rotate(client: Client, target: Target, flags: RotateFlags,
   const known = before.roots.map(({ id }) => id);
   if (known.length === 0) throw new Failure(EXIT.problem, `${ca} has no root yet: see "podtls status"`);
   const dropped = (flags.distrust ?? []).flatMap(splitList).map((text) => findRoot(text, known, ca));
-  if (flags.distrust && dropped.length === 0) throw new Failure(EXIT.usage, `--distrust needs a root's ID: ${known.join(', ')}`);
-  if (dropped.length === 0 && before.roots.some(({ role }) => role === 'next')) return { ca, result: 'AlreadyUnderWay', ...before };
+  if (flags.distrust && dropped.length === 0)
+    throw new Failure(EXIT.usage, `--distrust needs a root's ID: ${known.join(', ')}`);
+  if (dropped.length === 0 && before.roots.some(({ role }) => role === 'next'))
+    return { ca, result: 'AlreadyUnderWay', ...before };
   if (flags.dryRun) return { ca, result: 'DryRun', ...before };
 
   if (dropped.length > 0) {
     // Earlier IDs stay, so that a Secret restored from a backup does not bring their roots back.
     const earlier = (await client.metadata(resource, ref))?.metadata?.annotations?.[DISTRUST_ANNOTATION] ?? '';
-    await client.annotate(resource, ref, { [DISTRUST_ANNOTATION]: unique([...splitList(earlier), ...dropped]).join(',') });
+    await client.annotate(resource, ref, {
+      [DISTRUST_ANNOTATION]: unique([...splitList(earlier), ...dropped]).join(','),
+    });
   } else await client.annotate(resource, ref, { [ROTATE_ANNOTATION]: new Date(clock.now()).toISOString() });
 
   for (const deadline = clock.now() + flags.timeout * 1000; clock.now() < deadline; await clock.sleep(POLL_MS)) {
     const after = await target.read();
     const ids = after.roots.map(({ id }) => id);
     if (dropped.length === 0 && ids.some((id) => !known.includes(id))) return { ca, result: 'Started', ...after };
-    if (dropped.length > 0 && ids.length > 0 && !ids.some((id) => dropped.includes(id))) return { ca, result: 'Distrusted', ...after };
+    if (dropped.length > 0 && ids.length > 0 && !ids.some((id) => dropped.includes(id)))
+      return { ca, result: 'Distrusted', ...after };
   }
   const other = before.stage || dropped.length > 0 ? '' : 'a rotation may be under way already, or else ';
-  throw new Failure(EXIT.problem, `the request is stored, but the roots of ${ca} have not changed in ${flags.timeout}s: ${other}check the issuer with "podtls status"`);
+  throw new Failure(
+    EXIT.problem,
+    `the request is stored, but the roots of ${ca} have not changed in ${flags.timeout}s: ${other}check the issuer with "podtls status"`,
+  );
 }
 
 /** By its ID, or by its SHA-256 fingerprint as OpenSSL prints it, which starts with the ID. */
@@ -98,6 +111,11 @@ export function printRotation({ ca, result, roots }: Rotation, now: number): str
     AlreadyUnderWay: `A rotation of ${ca} is under way already. Nothing was changed.`,
     DryRun: `This would change ${ca}. Nothing was changed (dry run).`,
   };
-  const rows = roots.map(({ id, role = '-', signsFrom, notAfter }) => [id, role, signsFrom ? when(signsFrom, now) : '-', when(notAfter, now)]);
+  const rows = roots.map(({ id, role = '-', signsFrom, notAfter }) => [
+    id,
+    role,
+    signsFrom ? when(signsFrom, now) : '-',
+    when(notAfter, now),
+  ]);
   return lines([headlines[result], ...section('Roots', rows, ['ID', 'ROLE', 'SIGNS FROM', 'EXPIRES'])]);
 }

@@ -5,7 +5,18 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse, parseAllDocuments, stringify } from 'yaml';
-import { busyboxImage, defer, deployment, eventually, isReady, nodeImage, pod, run, service, sharedCluster } from './support/index.ts';
+import {
+  busyboxImage,
+  defer,
+  deployment,
+  eventually,
+  isReady,
+  nodeImage,
+  pod,
+  run,
+  service,
+  sharedCluster,
+} from './support/index.ts';
 
 async function podtls(args: string[], input?: string) {
   const outcome = await (await sharedCluster()).attempt([process.execPath, 'dist/podtls.cjs', ...args], { input });
@@ -20,7 +31,9 @@ test.concurrent('what inject prints runs, and explain tells its names, expiry an
   const manifests = [service('web', 443), deployment(pod({ name: 'web', image: await cluster.load(busyboxImage()) }))];
   const injected = await podtls(['inject', '-f', '-'], manifests.map((each) => stringify(each)).join('---\n'));
   await cluster.exec(['kubectl', 'apply', '-n', ns.name, '-f', '-'], { input: injected.stdout });
-  const running = await eventually(async () => (await ns.list('Pod')).find(isReady) ?? Promise.reject(new Error('no ready pod')));
+  const running = await eventually(
+    async () => (await ns.list('Pod')).find(isReady) ?? Promise.reject(new Error('no ready pod')),
+  );
   const { name } = running.metadata;
   expect(running.spec.initContainers.map((each) => each.name)).toEqual(['podtls']);
 
@@ -30,7 +43,7 @@ test.concurrent('what inject prints runs, and explain tells its names, expiry an
   const [credential] = explained.json().credentials;
   const input = await ns.readFile(name, '/var/run/podtls/tls.crt');
   const text = await run(['openssl', 'x509', '-noout', '-enddate', '-ext', 'subjectAltName'], { input });
-  expect(Date.parse(credential.expiresAt)).toBe(Date.parse(/notAfter=(.*)/.exec(text)![1]!));
+  expect(Date.parse(credential.expiresAt)).toBe(Date.parse(/notAfter=(.*)/.exec(text)?.[1] ?? ""));
   const dnsNames = credential.names.filter(({ type }) => type === 'dns').map(({ value }) => value);
   expect(dnsNames.sort()).toEqual([...text.matchAll(/DNS:([^,\s]+)/g)].map((match) => match[1]).sort());
   expect(credential.names).toContainEqual({ type: 'ip', value: running.status.podIP, origin: "the pod's IP" });
@@ -62,7 +75,11 @@ test.concurrent('explain and status tell a refused name, a refused workload and 
   await cluster.patch('Namespace', ns.name, { metadata: { labels: { 'podtls.io/injection': 'enabled' } } });
   await ns.trust();
   await ns.createPod({ name: 'greedy', annotations: { 'podtls.io/names': 'pod,dns=bank.example.com' } });
-  await ns.create(deployment(pod({ name: 'typo', image: early.spec.containers[0].image, annotations: { 'podtls.io/lifetme': '1h' } })));
+  await ns.create(
+    deployment(
+      pod({ name: 'typo', image: early.spec.containers[0].image, annotations: { 'podtls.io/lifetme': '1h' } }),
+    ),
+  );
   await eventually(async () => {
     expect((await ns.events('greedy')).map(({ reason }) => reason)).toContain('NameNotAllowed');
     expect((await ns.get('Pod', 'greedy')).status.initContainerStatuses[0].state.running).toBeDefined();
@@ -95,7 +112,10 @@ test.concurrent('ca rotate stages a root, and --distrust drops the old one', asy
 
   const started = (await podtls(['ca', 'rotate', name, '--timeout', '2m', '-o', 'json'])).json();
   expect(started).toMatchObject({ result: 'Started', roots: [{ id: old.id, role: 'signing' }, { role: 'next' }] });
-  expect(await podtls(['ca', 'rotate', name, '--timeout', '2m', '--distrust', old.id])).toMatchObject({ code: 0, stderr: '' });
+  expect(await podtls(['ca', 'rotate', name, '--timeout', '2m', '--distrust', old.id])).toMatchObject({
+    code: 0,
+    stderr: '',
+  });
   await eventually(async () => expect(await roots()).toMatchObject([{ id: started.roots[1].id, role: 'signing' }]));
 });
 
@@ -106,24 +126,39 @@ test.concurrent("an app written for autocert keeps its paths, and accepts a clie
   defer(async () => rmSync(folder, { recursive: true }));
   const file = (name: string) => join(folder, name);
   const certificate = (name: string, ...more: string[]) =>
-    run([...'openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'.split(' '), ...['-subj', `/CN=${name}`, '-keyout', file(`${name}.key`), '-out', file(name), ...more]]);
+    run([
+      ...'openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'.split(' '),
+      ...['-subj', `/CN=${name}`, '-keyout', file(`${name}.key`), '-out', file(name), ...more],
+    ]);
   await certificate('root');
   await certificate('old-client', '-CA', file('root'), '-CAkey', file('root.key'));
 
   const credentialClass = parse(readFileSync('examples/autocert/class.yaml', 'utf8'));
   const [{ configMapName, key }] = credentialClass.spec.additionalTrust;
   const data = { [key]: readFileSync(file('root'), 'utf8') };
-  await cluster.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: 'podtls', name: configMapName }, data });
+  await cluster.apply({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { namespace: 'podtls', name: configMapName },
+    data,
+  });
   defer(() => cluster.in('podtls').delete('ConfigMap', configMapName));
   await cluster.apply(credentialClass);
   defer(() => cluster.delete('CredentialClass', credentialClass.metadata.name));
   const [hello, app] = parseAllDocuments(readFileSync('examples/autocert/app.yaml', 'utf8')).map((each) => each.toJS());
-  Object.assign(app.spec.template.spec.containers[0], { image: await cluster.load(nodeImage()), imagePullPolicy: 'Never' });
+  Object.assign(app.spec.template.spec.containers[0], {
+    image: await cluster.load(nodeImage()),
+    imagePullPolicy: 'Never',
+  });
   const { clusterIP } = (await ns.create(hello)).spec;
   await ns.create(app);
 
   const ca = await ns.trust(`class.${credentialClass.metadata.name}.crt`);
-  const client = { ca, cert: readFileSync(file('old-client'), 'utf8'), key: readFileSync(file('old-client.key'), 'utf8') };
+  const client = {
+    ca,
+    cert: readFileSync(file('old-client'), 'utf8'),
+    key: readFileSync(file('old-client.key'), 'utf8'),
+  };
   const reply = await eventually(() => cluster.network.request(`https://${clusterIP}:8443/`, client));
   expect(reply.text).toBe('Hello, old-client\n');
 

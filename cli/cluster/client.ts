@@ -50,14 +50,20 @@ export class Client {
     let next = '';
     do {
       const path = collectionPath(resource, { namespace }, { ...query, limit: PAGE, continue: next });
-      const page = await this.#call<{ items: T[]; metadata: { continue?: string } }>({ method: 'GET', path }).catch(ignoring(404));
+      const page = await this.#call<{ items: T[]; metadata: { continue?: string } }>({ method: 'GET', path }).catch(
+        ignoring(404),
+      );
       found.push(...(page?.items.filter(keep) ?? []));
       next = page?.metadata.continue ?? '';
     } while (next);
     return found;
   }
 
-  async annotate(resource: Resource<KubeObject>, { namespace, name }: Ref, annotations: Record<string, string>): Promise<void> {
+  async annotate(
+    resource: Resource<KubeObject>,
+    { namespace, name }: Ref,
+    annotations: Record<string, string>,
+  ): Promise<void> {
     await this.#call({
       method: 'PATCH',
       path: `${pathOf(resource, namespace, name)}?fieldManager=podtls-cli`,
@@ -91,7 +97,10 @@ export class Client {
       if (error instanceof ApiError) throw error;
       const { name, code } = error as NodeJS.ErrnoException;
       const cause = name === 'AbortError' ? 'no answer in time' : messageOf(error) || code;
-      throw new Failure(EXIT.cluster, `cannot reach the cluster at ${this.#server} (${cause}): check the context with kubectl cluster-info`);
+      throw new Failure(
+        EXIT.cluster,
+        `cannot reach the cluster at ${this.#server} (${cause}): check the context with kubectl cluster-info`,
+      );
     }
   }
 }

@@ -1,8 +1,8 @@
 /** Where and since when podtls is installed. */
 import type { V1Deployment, V1MutatingWebhookConfiguration } from '@kubernetes/client-node';
+import { timestamp } from '../../issuer/ca/rotation.ts';
 import type { Resource } from '../../issuer/kube/cluster.ts';
 import { type RootStatus, WEBHOOK_CONFIGURATIONS } from '../../issuer/kube/resources.ts';
-import { timestamp } from '../../issuer/ca/rotation.ts';
 import { fromBase64 } from '../../issuer/kube/secrets.ts';
 import { parseCertificates, rootId, validityOf } from '../../shared/x509/certificate.ts';
 import { DEFAULT_INJECTION } from '../defaults.ts';
@@ -19,7 +19,10 @@ export const NOT_INSTALLED =
   'podtls is not installed in this cluster: check --context, or install the chart that "podtls chart" names';
 
 export async function findInstallation(client: Client, givenNamespace?: string): Promise<Installation> {
-  const webhook = await client.optional(`get ${WEBHOOK_CONFIGURATIONS.plural}`, client.get(WEBHOOK_CONFIGURATIONS, { name: 'podtls' }));
+  const webhook = await client.optional(
+    `get ${WEBHOOK_CONFIGURATIONS.plural}`,
+    client.get(WEBHOOK_CONFIGURATIONS, { name: 'podtls' }),
+  );
   const registered = ifKnown(webhook)?.webhooks?.[0]?.clientConfig.service?.namespace;
   return { webhook, namespace: givenNamespace ?? registered ?? DEFAULT_INJECTION.namespace };
 }

@@ -23,7 +23,10 @@ export function loadKubeconfig(flags: ClusterFlags, environment: ClusterEnvironm
   if (!config.getContextObject(name)) {
     const names = config.getContexts().map((context) => context.name);
     const problem = name ? `no context "${name}"` : 'no current context';
-    throw new Failure(EXIT.usage, `the kubeconfig has ${problem}: pass --context with one of ${names.join(', ') || '(none)'}`);
+    throw new Failure(
+      EXIT.usage,
+      `the kubeconfig has ${problem}: pass --context with one of ${names.join(', ') || '(none)'}`,
+    );
   }
   config.setCurrentContext(name);
   if (!config.getCurrentCluster()?.server.startsWith('https://')) {
@@ -46,7 +49,11 @@ function merge({ kubeconfig }: ClusterFlags, { KUBECONFIG, KUBERNETES_SERVICE_HO
       currentContext: parts.find(({ currentContext }) => currentContext)?.currentContext ?? '',
     });
   } else if (KUBERNETES_SERVICE_HOST) config.loadFromCluster();
-  else throw new Failure(EXIT.usage, `there is no kubeconfig at ${candidates.join(' or ')}: set KUBECONFIG, or pass --kubeconfig`);
+  else
+    throw new Failure(
+      EXIT.usage,
+      `there is no kubeconfig at ${candidates.join(' or ')}: set KUBECONFIG, or pass --kubeconfig`,
+    );
   return config;
 }
 

@@ -1,5 +1,5 @@
 /** What a stored pod and its Events say about podtls. */
-import type { CoreV1Event, V1Pod } from '@kubernetes/client-node';
+import type { CoreV1Event, V1Namespace, V1Pod } from '@kubernetes/client-node';
 import { trimNamespace, trimPod } from '../../issuer/cache/objects.ts';
 import { isOptedIn } from '../../issuer/caller/live.ts';
 import { POD_OPTIONS } from '../../shared/annotations/options.ts';
@@ -9,7 +9,6 @@ import { CONFIG_ENV, type SidecarConfig } from '../../shared/sidecar-config.ts';
 import { exemptNamespace, unlabelledNamespace } from '../opt-in.ts';
 import { ifKnown, type Known, UNKNOWN } from './client.ts';
 import { type Installation, NOT_INSTALLED } from './installation.ts';
-import type { V1Namespace } from '@kubernetes/client-node';
 
 export interface Problem {
   reason: string;
@@ -28,7 +27,10 @@ export function sidecarConfigOf({ spec }: V1Pod): SidecarConfig | undefined {
   const sidecar = spec?.initContainers?.find(({ name }) => name === SIDECAR_NAME);
   try {
     const config = JSON.parse(sidecar?.env?.find(({ name }) => name === CONFIG_ENV)?.value ?? '');
-    return config.issuer.host && config.credentials.every(({ request }: SidecarConfig['credentials'][0]) => request.names) ? config : undefined;
+    return config.issuer.host &&
+      config.credentials.every(({ request }: SidecarConfig['credentials'][0]) => request.names)
+      ? config
+      : undefined;
   } catch {
     // Anyone can write a container of this name, and one such pod must not break a report on all.
     return undefined;
@@ -50,7 +52,11 @@ export function hasStarted({ status }: V1Pod): boolean {
   return status?.initContainerStatuses?.find(({ name }) => name === SIDECAR_NAME)?.started === true;
 }
 
-export function namespaceProblem(pod: V1Pod, namespace: Known<V1Namespace | undefined>, ours: string): Problem | undefined {
+export function namespaceProblem(
+  pod: V1Pod,
+  namespace: Known<V1Namespace | undefined>,
+  ours: string,
+): Problem | undefined {
   const name = trimPod(pod).namespace;
   if (isExemptNamespace(name, ours)) return { reason: 'NamespaceExempt', message: exemptNamespace(name) };
   if (namespace === UNKNOWN || !namespace || isOptedIn(trimNamespace(namespace), ours)) return undefined;
@@ -58,12 +64,18 @@ export function namespaceProblem(pod: V1Pod, namespace: Known<V1Namespace | unde
 }
 
 /** For a pod that has the annotation and no sidecar. Never empty. */
-export function whyNotInjected(pod: V1Pod, namespace: Known<V1Namespace | undefined>, installation: Installation): Problem[] {
+export function whyNotInjected(
+  pod: V1Pod,
+  namespace: Known<V1Namespace | undefined>,
+  installation: Installation,
+): Problem[] {
   const { webhook } = installation;
   const problems = [namespaceProblem(pod, namespace, installation.namespace) ?? []].flat();
   if (problems[0]?.reason === 'NamespaceExempt') return problems;
   if (pod.metadata?.annotations?.['kubernetes.io/config.mirror']) {
-    return [{ reason: 'StaticPod', message: 'the kubelet starts a static pod without admission: run it from a DaemonSet' }];
+    return [
+      { reason: 'StaticPod', message: 'the kubelet starts a static pod without admission: run it from a DaemonSet' },
+    ];
   }
   if (!webhook) return [{ reason: 'NotInstalled', message: NOT_INSTALLED }, ...problems];
 
@@ -76,7 +88,9 @@ export function whyNotInjected(pod: V1Pod, namespace: Known<V1Namespace | undefi
   }
   if (problems[0]) return [{ ...problems[0], message: `${problems[0].message}, then replace the pod` }];
   const causes = [
-    namespace === UNKNOWN ? 'the namespace is not labelled, or was labelled later' : 'the namespace was labelled after the pod was created',
+    namespace === UNKNOWN
+      ? 'the namespace is not labelled, or was labelled later'
+      : 'the namespace was labelled after the pod was created',
     'the pod was annotated later',
     ...(webhook === UNKNOWN ? ['the pod is older than podtls'] : []),
   ];
@@ -92,13 +106,20 @@ export function whyWaiting({ status }: V1Pod, events: PodEvent[]): Problem {
     const gate = events.findLast(({ reason }) => reason === 'Unhealthy');
     // The issuer records each refusal once, so only the gate knows which of them still holds.
     const refusals = events.filter(({ reason }) => Object.hasOwn(REFUSALS, reason));
-    const said = refusals.findLast(({ time, message }) => !gate || time >= gate.time || gate.message.includes(message)) ?? gate;
+    const said =
+      refusals.findLast(({ time, message }) => !gate || time >= gate.time || gate.message.includes(message)) ?? gate;
     if (said) return { reason: said === gate ? 'SidecarWaiting' : said.reason, message: said.message };
-    return { reason: 'Starting', message: `the sidecar has reported nothing yet. If this lasts, read the log of container ${SIDECAR_NAME}` };
+    return {
+      reason: 'Starting',
+      message: `the sidecar has reported nothing yet. If this lasts, read the log of container ${SIDECAR_NAME}`,
+    };
   }
   const { reason = 'not created yet', message } = state?.waiting ?? state?.terminated ?? {};
   const detail = message ?? events.findLast((event) => event.reason === 'FailedMount')?.message;
-  return { reason: 'SidecarNotRunning', message: `the sidecar is not running (${reason})${detail ? `: ${detail}` : ''}. See kubectl describe pod` };
+  return {
+    reason: 'SidecarNotRunning',
+    message: `the sidecar is not running (${reason})${detail ? `: ${detail}` : ''}. See kubectl describe pod`,
+  };
 }
 
 /** The issuer's Events, the start gate's and those about our volumes, oldest first. */
@@ -106,9 +127,15 @@ export function podtlsEvents(events: CoreV1Event[]): PodEvent[] {
   return events
     .filter(
       ({ source, reason, message = '' }) =>
-        source?.component === 'podtls-issuer' || GATE_FAILURE.test(message) || (reason === 'FailedMount' && message.includes('"podtls')),
+        source?.component === 'podtls-issuer' ||
+        GATE_FAILURE.test(message) ||
+        (reason === 'FailedMount' && message.includes('"podtls')),
     )
-    .map((event) => ({ time: timeOf(event), reason: event.reason ?? '', message: (event.message ?? '').replace(GATE_FAILURE, '').trim() }))
+    .map((event) => ({
+      time: timeOf(event),
+      reason: event.reason ?? '',
+      message: (event.message ?? '').replace(GATE_FAILURE, '').trim(),
+    }))
     .sort((a, b) => a.time.localeCompare(b.time));
 }
 

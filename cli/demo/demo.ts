@@ -55,7 +55,10 @@ async function startLate(pod: LocalPod, tell: Tell): Promise<void> {
   const reason = await pod.gate(IPS, 30_000);
   if (reason) throw new Error(reason);
   const files = readdirSync(pod.directory()).filter((name) => !name.startsWith('.'));
-  tell(`The IP arrives: ${LOOPBACK}. The sidecar makes a key, and the issuer signs for it.`, `files   ${files.join(', ')}`);
+  tell(
+    `The IP arrives: ${LOOPBACK}. The sidecar makes a key, and the issuer signs for it.`,
+    `files   ${files.join(', ')}`,
+  );
 }
 
 async function serveAndRenew(pod: LocalPod, tell: Tell): Promise<void> {
@@ -65,14 +68,21 @@ async function serveAndRenew(pod: LocalPod, tell: Tell): Promise<void> {
     const url = `https://${LOOPBACK}:${(app.address() as AddressInfo).port}/`;
     const fetchOnce = () => fetchVerified(url, readFileSync(join(pod.directory(), 'ca.crt'), 'utf8'));
     const first = await fetchOnce();
-    tell(`An HTTPS app starts on the files. A client fetches ${url} by IP, and verifies it against ca.crt.`, `names   ${namesIn(first).join(', ')}`, `serial  ${first.serialNumber}`);
+    tell(
+      `An HTTPS app starts on the files. A client fetches ${url} by IP, and verifies it against ca.crt.`,
+      `names   ${namesIn(first).join(', ')}`,
+      `serial  ${first.serialNumber}`,
+    );
 
     tell('The certificate lives ten seconds here, and a day by default. Waiting for its renewal...');
     const { cert } = pair;
     pair = await until('a renewal', () => [readServingPair(pod.directory())].find((next) => next.cert !== cert));
     app.setSecureContext(pair);
     const second = await fetchOnce();
-    tell('The sidecar has swapped in a new key and certificate, and the app serves them without a restart.', `serial  ${second.serialNumber}`);
+    tell(
+      'The sidecar has swapped in a new key and certificate, and the app serves them without a restart.',
+      `serial  ${second.serialNumber}`,
+    );
   } finally {
     app.close();
   }

@@ -2,9 +2,9 @@
 import { X509Certificate } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import type { V1Pod } from '@kubernetes/client-node';
+import { NOTICES } from '../../issuer/events.ts';
 import { keyOf, refOf } from '../../issuer/kube/cluster.ts';
 import { CLASSES, EVENTS, NAMESPACES } from '../../issuer/kube/resources.ts';
-import { NOTICES } from '../../issuer/events.ts';
 import { InvalidValue } from '../../shared/errors.ts';
 import type { CredentialConfig } from '../../shared/sidecar-config.ts';
 import { validityOf } from '../../shared/x509/certificate.ts';
@@ -40,7 +40,8 @@ export async function preview(files: TextFile[], namespace: string, say: Say, si
   errors.push(...world.errors);
   if (errors.length > 0) return { exitCode: EXIT.problem, errors };
   const workloads = manifests.filter(({ template }) => template);
-  if (workloads.length > MAX_WORKLOADS) throw new Failure(EXIT.usage, `the demo runs at most ${MAX_WORKLOADS} workloads: pass fewer files`);
+  if (workloads.length > MAX_WORKLOADS)
+    throw new Failure(EXIT.usage, `the demo runs at most ${MAX_WORKLOADS} workloads: pass fewer files`);
 
   say(STAGE_NOTE);
   say('Addresses are made up, no app is run, and a namespace that the files do not define counts as labelled.');
@@ -67,22 +68,36 @@ export async function preview(files: TextFile[], namespace: string, say: Say, si
 
 async function tryClass({ cluster, classNotes }: World, name: string): Promise<Finding> {
   const { ready, message } = await until(`class ${name}`, () =>
-    cluster.list(CLASSES, { name }).map(readinessOf).find(({ reason }) => reason !== 'Unseen' && reason !== 'Starting'),
+    cluster
+      .list(CLASSES, { name })
+      .map(readinessOf)
+      .find(({ reason }) => reason !== 'Unseen' && reason !== 'Starting'),
   );
   const note = classNotes.get(name);
-  return { rows: [['Ready', ready ? 'yes' : `no: ${message}`], ...labelled('Note', note ? [note] : [])], errors: ready ? [] : [message] };
+  return {
+    rows: [['Ready', ready ? 'yes' : `no: ${message}`], ...labelled('Note', note ? [note] : [])],
+    errors: ready ? [] : [message],
+  };
 }
 
 function skipped({ cluster }: World, { object }: Manifest, pod: V1Pod): Finding | undefined {
   if (!asksForInjection(pod)) {
-    return { rows: [['Gets nothing', missedOptIn(pod.metadata, object.metadata) ?? 'it has not opted in']], errors: [] };
+    return {
+      rows: [['Gets nothing', missedOptIn(pod.metadata, object.metadata) ?? 'it has not opted in']],
+      errors: [],
+    };
   }
   const [namespace] = cluster.list(NAMESPACES, { name: refOf(pod).namespace });
   const problem = namespaceProblem(pod, namespace, LOCAL_SETTINGS.namespace);
   return problem && { rows: [['Gets nothing', problem.message]], errors: [problem.message] };
 }
 
-async function tryPod({ cluster, outOfReach }: World, createPod: CreatePod, manifest: V1Pod, ip: string): Promise<Finding> {
+async function tryPod(
+  { cluster, outOfReach }: World,
+  createPod: CreatePod,
+  manifest: V1Pod,
+  ip: string,
+): Promise<Finding> {
   let pod: LocalPod;
   try {
     pod = await createPod(manifest);
@@ -101,13 +116,18 @@ async function tryPod({ cluster, outOfReach }: World, createPod: CreatePod, mani
   const isOpen = (each: CredentialConfig): boolean => !publishedOf(pod, each) && !statusOf(pod, each);
   while ((await pod.gate([ip], GRACE_MS)) && pod.config.credentials.some(isOpen) && performance.now() < deadline);
 
-  const found = all.map((each) => (outOfReach.has(each.request.class) ? notShown(each) : describeCredential(pod, each)));
+  const found = all.map((each) =>
+    outOfReach.has(each.request.class) ? notShown(each) : describeCredential(pod, each),
+  );
   const notices = cluster
     .list(EVENTS)
     .filter(({ involvedObject, reason = '' }) => involvedObject.uid === pod.pod.metadata?.uid && reason in NOTICES)
     .map(({ reason, message }) => ['Warning', `${reason}: ${message}`]);
   await pod.remove();
-  return { rows: [['Pod', refOf(pod.pod).name], ...found.flatMap(({ rows }) => rows), ...notices], errors: found.flatMap(({ errors }) => errors) };
+  return {
+    rows: [['Pod', refOf(pod.pod).name], ...found.flatMap(({ rows }) => rows), ...notices],
+    errors: found.flatMap(({ errors }) => errors),
+  };
 }
 
 function describeCredential(pod: LocalPod, config: CredentialConfig): Finding {
@@ -123,7 +143,10 @@ function describeCredential(pod: LocalPod, config: CredentialConfig): Finding {
   const rows = leaves.flatMap((leaf, index) => [
     ['  Subject', leaf.subject],
     ...labelled('  Names', namesIn(leaf)),
-    ['  Valid for', `about ${span(Math.ceil((validityOf(leaf).notAfter - (pairs[index]?.receivedAt ?? 0)) / 10_000) * 10_000)}, with an ${config.keyType} key`],
+    [
+      '  Valid for',
+      `about ${span(Math.ceil((validityOf(leaf).notAfter - (pairs[index]?.receivedAt ?? 0)) / 10_000) * 10_000)}, with an ${config.keyType} key`,
+    ],
   ]);
   const more = labelled('  And', pairs.length > leaves.length ? [`${pairs.length - leaves.length} more hosts`] : []);
   return { rows: [heading(config), ...rows, ...more, ['  Files', files.slice(0, 12).join(', ')]], errors: [] };

@@ -1,6 +1,7 @@
 /** Runs a story on a local podtls, and leaves no key on the disk however the story ends. */
-import { once } from 'node:events';
+
 import type { X509Certificate } from 'node:crypto';
+import { once } from 'node:events';
 import type { V1Pod } from '@kubernetes/client-node';
 import type { MemoryCluster } from '../../issuer/kube/memory.ts';
 import { EXIT, type Outcome } from '../outcome.ts';
@@ -15,7 +16,11 @@ export type CreatePod = (pod: V1Pod) => Promise<LocalPod>;
 export const STAGE_NOTE =
   'This runs the real webhook, issuer and sidecar on loopback. The cluster is a stand-in, in memory.';
 
-export async function onStage(cluster: MemoryCluster, signal: AbortSignal, story: (createPod: CreatePod) => Promise<Outcome>): Promise<Outcome> {
+export async function onStage(
+  cluster: MemoryCluster,
+  signal: AbortSignal,
+  story: (createPod: CreatePod) => Promise<Outcome>,
+): Promise<Outcome> {
   const interrupted = once(signal, 'abort').then((): Outcome => ({ exitCode: EXIT.problem }));
   const podtls = await startLocalPodtls({ cluster });
   const pods: LocalPod[] = [];

@@ -4,12 +4,19 @@ import { describeIssue } from '../../issuer/classes/fields.ts';
 import { parsePolicy } from '../../issuer/classes/policy.ts';
 import { type KubeObject, refOf } from '../../issuer/kube/cluster.ts';
 import type { MemoryCluster } from '../../issuer/kube/memory.ts';
-import { CLASSES, CONFIG_MAPS, type CredentialClass, NAMESPACES, NODES, SERVICES } from '../../issuer/kube/resources.ts';
+import {
+  CLASSES,
+  CONFIG_MAPS,
+  type CredentialClass,
+  NAMESPACES,
+  NODES,
+  SERVICES,
+} from '../../issuer/kube/resources.ts';
 import { SOURCES } from '../../issuer/sources/table.ts';
 import { INJECTION_ENABLED, INJECTION_LABEL } from '../../shared/contract.ts';
 import { InvalidValue } from '../../shared/errors.ts';
-import type { Manifest } from '../manifests/objects.ts';
 import type { Pod } from '../../webhook/pod.ts';
+import type { Manifest } from '../manifests/objects.ts';
 import { installedCluster, LOCAL_SETTINGS } from './local-podtls.ts';
 
 export interface World {
@@ -28,11 +35,17 @@ export function furnish(manifests: Manifest[], defaultNamespace: string): World 
   const world: World = { cluster: installedCluster(), classNotes: new Map(), outOfReach: new Set(), errors: [] };
   const { cluster } = world;
   const placed = manifests.map(({ place, object }) => ({ place, object: inNamespace(object, defaultNamespace) }));
-  const ofKind = <T>(kind: string) => placed.filter(({ object }) => object.kind === kind) as { place: string; object: T }[];
+  const ofKind = <T>(kind: string) =>
+    placed.filter(({ object }) => object.kind === kind) as { place: string; object: T }[];
 
-  cluster.put(NODES, { metadata: { name: NODE.name }, status: { addresses: [{ type: 'InternalIP', address: NODE.ip }] } });
-  for (const { object } of placed) putNamespace(cluster, refOf(object).namespace, { [INJECTION_LABEL]: INJECTION_ENABLED });
-  for (const { object } of ofKind<V1Namespace>('Namespace')) putNamespace(cluster, object.metadata?.name, object.metadata?.labels);
+  cluster.put(NODES, {
+    metadata: { name: NODE.name },
+    status: { addresses: [{ type: 'InternalIP', address: NODE.ip }] },
+  });
+  for (const { object } of placed)
+    putNamespace(cluster, refOf(object).namespace, { [INJECTION_LABEL]: INJECTION_ENABLED });
+  for (const { object } of ofKind<V1Namespace>('Namespace'))
+    putNamespace(cluster, object.metadata?.name, object.metadata?.labels);
   for (const { object } of ofKind<V1ConfigMap>('ConfigMap')) cluster.put(CONFIG_MAPS, object);
   for (const [index, { object }] of ofKind<V1Service>('Service').entries()) {
     const { clusterIP, type } = object.spec ?? {};
@@ -51,7 +64,12 @@ export function furnish(manifests: Manifest[], defaultNamespace: string): World 
 }
 
 /** The first pod that a workload would create, and the IP that it gets. */
-export function firstPod(owner: KubeObject, template: Pod, defaultNamespace: string, index: number): { pod: V1Pod; ip: string } {
+export function firstPod(
+  owner: KubeObject,
+  template: Pod,
+  defaultNamespace: string,
+  index: number,
+): { pod: V1Pod; ip: string } {
   const base = owner.metadata?.name ?? owner.metadata?.generateName?.replace(/-$/, '') ?? 'pod';
   const isStateful = owner.kind === 'StatefulSet';
   const name = owner.kind === 'Pod' && owner.metadata?.name ? base : `${base}-${isStateful ? 0 : `demo${index}`}`;
@@ -60,7 +78,12 @@ export function firstPod(owner: KubeObject, template: Pod, defaultNamespace: str
   const { annotations, labels } = template.metadata ?? {};
   return {
     pod: {
-      metadata: { namespace: owner.metadata?.namespace || defaultNamespace, name, annotations, labels: { ...labels, ...ordinal } },
+      metadata: {
+        namespace: owner.metadata?.namespace || defaultNamespace,
+        name,
+        annotations,
+        labels: { ...labels, ...ordinal },
+      },
       spec: { ...template.spec, ...identity, nodeName: NODE.name },
     },
     ip: template.spec.hostNetwork ? NODE.ip : address('10.244', index),
@@ -76,7 +99,10 @@ function putClass({ cluster, classNotes, outOfReach }: World, object: Credential
   const { error } = schema.safeParse(source[kind]);
   if (error) throw new InvalidValue(describeIssue(error, 'spec', 'source', kind));
 
-  const present = additionalTrust.filter(({ configMapName }) => cluster.list(CONFIG_MAPS, { namespace: LOCAL_SETTINGS.namespace, name: configMapName }).length > 0);
+  const present = additionalTrust.filter(
+    ({ configMapName }) =>
+      cluster.list(CONFIG_MAPS, { namespace: LOCAL_SETTINGS.namespace, name: configMapName }).length > 0,
+  );
   const isManaged = kind === 'managedCA';
   const notes = [
     ...(isManaged ? [] : [`a managed CA stands in for its source ${kind}`]),

@@ -41,14 +41,23 @@ export function entitlementOf(request: CredentialRequest, evidence: Evidence, in
       .filter(({ waiting }) => (waiting ? injected.factsComplete && context.pod.nodeName : policy))
       .map(({ code, message }) => ({ reason: code, message }));
   return {
-    names: found.names.filter(({ fleeting }) => !fleeting || source !== 'kerberos').map(({ type, value, origin }) => ({ type, value, origin })),
-    problems: [...(object === UNKNOWN ? [] : classProblems(request, known, policy, evidence)), ...certain(found.refused)],
+    names: found.names
+      .filter(({ fleeting }) => !fleeting || source !== 'kerberos')
+      .map(({ type, value, origin }) => ({ type, value, origin })),
+    problems: [
+      ...(object === UNKNOWN ? [] : classProblems(request, known, policy, evidence)),
+      ...certain(found.refused),
+    ],
     leftOut: certain(found.leftOut),
   };
 }
 
 /** Entry by entry, since the issuer stops at the first refusal, and a person wants to see them all. */
-function resolveEach(texts: string[], context: NameContext, renewal: boolean): { names: Name[]; refused: Refusal[]; leftOut: Refusal[] } {
+function resolveEach(
+  texts: string[],
+  context: NameContext,
+  renewal: boolean,
+): { names: Name[]; refused: Refusal[]; leftOut: Refusal[] } {
   const names = new Map<string, Name>();
   const refused: Refusal[] = [];
   const leftOut: Refusal[] = [];
@@ -67,8 +76,19 @@ function resolveEach(texts: string[], context: NameContext, renewal: boolean): {
   return { names: [...names.values()], refused, leftOut };
 }
 
-function classProblems({ class: name }: CredentialRequest, object: CredentialClass | undefined, policy: Policy | undefined, { namespace }: Evidence): Problem[] {
-  if (!object) return [{ reason: 'ClassNotFound', message: `there is no CredentialClass ${name}: create it, or set podtls.io/class to another` }];
+function classProblems(
+  { class: name }: CredentialRequest,
+  object: CredentialClass | undefined,
+  policy: Policy | undefined,
+  { namespace }: Evidence,
+): Problem[] {
+  if (!object)
+    return [
+      {
+        reason: 'ClassNotFound',
+        message: `there is no CredentialClass ${name}: create it, or set podtls.io/class to another`,
+      },
+    ];
   const metadata = ifKnown(namespace)?.metadata;
   if (policy && metadata && !selects(policy.namespaceSelector, metadata.labels ?? {})) {
     const message = `spec.namespaceSelector of class ${name} does not select the namespace ${metadata.name}: label the namespace to match, or use another class`;

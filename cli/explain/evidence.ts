@@ -4,7 +4,16 @@ import type { NameFacts } from '../../issuer/cache/facts.ts';
 import { trimNode, trimPod, trimService } from '../../issuer/cache/objects.ts';
 import { SelectorIndex } from '../../issuer/cache/selector-index.ts';
 import { keyOf, type Ref, refOf } from '../../issuer/kube/cluster.ts';
-import { CLASSES, type CredentialClass, EVENTS, NAMESPACES, NODES, POD_LISTENERS, PODS, SERVICES } from '../../issuer/kube/resources.ts';
+import {
+  CLASSES,
+  type CredentialClass,
+  EVENTS,
+  NAMESPACES,
+  NODES,
+  POD_LISTENERS,
+  PODS,
+  SERVICES,
+} from '../../issuer/kube/resources.ts';
 import { type Domains, domainsOf } from '../../issuer/settings.ts';
 import { ISSUER_SERVICE } from '../../shared/contract.ts';
 import { messageOf } from '../../shared/errors.ts';
@@ -40,39 +49,66 @@ export interface Injected {
 export async function gather(client: Client, ref: Ref, podtlsNamespace?: string): Promise<Evidence> {
   const pod = await client.get(PODS, ref);
   if (!pod) {
-    throw new Failure(EXIT.cluster, `there is no pod ${keyOf(ref)}: check the name and -n. "podtls status" lists workloads whose pods the webhook refuses`);
+    throw new Failure(
+      EXIT.cluster,
+      `there is no pod ${keyOf(ref)}: check the name and -n. "podtls status" lists workloads whose pods the webhook refuses`,
+    );
   }
   const config = sidecarConfigOf(pod);
   const [installation, namespace, events] = await Promise.all([
     findInstallation(client, podtlsNamespace ?? config?.issuer.host.split('.')[1]),
     client.optional('get namespaces', client.get(NAMESPACES, { name: ref.namespace ?? '' })),
-    client.optional('list events', client.list(EVENTS, ref.namespace, { fieldSelector: `involvedObject.uid=${pod.metadata?.uid}` })),
+    client.optional(
+      'list events',
+      client.list(EVENTS, ref.namespace, { fieldSelector: `involvedObject.uid=${pod.metadata?.uid}` }),
+    ),
   ]);
   const injected = config && (await gatherInjected(client, pod, config, installation));
   const missingRights = [...client.missingRights].sort();
   return { pod, namespace, installation, events: podtlsEvents(ifKnown(events) ?? []), injected, missingRights };
 }
 
-async function gatherInjected(client: Client, pod: V1Pod, config: SidecarConfig, { namespace }: Installation): Promise<Injected> {
-  const readClass = async (name: string) => [name, await client.optional(`get ${CLASSES.plural}`, client.get(CLASSES, { name }))] as const;
+async function gatherInjected(
+  client: Client,
+  pod: V1Pod,
+  config: SidecarConfig,
+  { namespace }: Installation,
+): Promise<Injected> {
+  const readClass = async (name: string) =>
+    [name, await client.optional(`get ${CLASSES.plural}`, client.get(CLASSES, { name }))] as const;
   const [classes, surroundings, issuer, metrics] = await Promise.all([
     Promise.all(unique(config.credentials.map(({ request }) => request.class)).map(readClass)),
     gatherFacts(client, pod, config),
     client.optional(`get deployments in ${namespace}`, client.get(DEPLOYMENTS, { namespace, name: ISSUER_SERVICE })),
     gatherMetrics(client, pod, config),
   ]);
-  const settings = ifKnown(issuer)?.spec?.template.spec?.containers[0]?.env?.find(({ name }) => name === 'PODTLS_SETTINGS');
-  const domains = domainsOf({ clusterDomain: 'cluster.local', trustDomain: '', ...JSON.parse(settings?.value ?? '{}') });
+  const settings = ifKnown(issuer)?.spec?.template.spec?.containers[0]?.env?.find(
+    ({ name }) => name === 'PODTLS_SETTINGS',
+  );
+  const domains = domainsOf({
+    clusterDomain: 'cluster.local',
+    trustDomain: '',
+    ...JSON.parse(settings?.value ?? '{}'),
+  });
   return { config, classes: new Map(classes), ...surroundings, domains, issuer, metrics };
 }
 
-async function gatherFacts(client: Client, pod: V1Pod, { credentials }: SidecarConfig): Promise<Pick<Injected, 'facts' | 'factsComplete'>> {
+async function gatherFacts(
+  client: Client,
+  pod: V1Pod,
+  { credentials }: SidecarConfig,
+): Promise<Pick<Injected, 'facts' | 'factsComplete'>> {
   const { namespace, nodeName, uid } = trimPod(pod);
-  const asks = (kinds: RegExp): boolean => credentials.some(({ request }) => request.names.some((entry) => kinds.test(entry)));
+  const asks = (kinds: RegExp): boolean =>
+    credentials.some(({ request }) => request.names.some((entry) => kinds.test(entry)));
   const answers = await Promise.all([
     asks(/^(service|external)/) ? client.optional('list services', client.list(SERVICES, namespace)) : [],
-    nodeName && asks(/^(node|external|listener)/) ? client.optional('get nodes', client.get(NODES, { name: nodeName })) : undefined,
-    asks(/^listener/) ? client.optional('get podlisteners', client.get(POD_LISTENERS, { namespace, name: `pod-${uid}` })) : undefined,
+    nodeName && asks(/^(node|external|listener)/)
+      ? client.optional('get nodes', client.get(NODES, { name: nodeName }))
+      : undefined,
+    asks(/^listener/)
+      ? client.optional('get podlisteners', client.get(POD_LISTENERS, { namespace, name: `pod-${uid}` }))
+      : undefined,
   ]);
   const services = (ifKnown(answers[0]) ?? []).map(trimService);
   const node = ifKnown(answers[1]);

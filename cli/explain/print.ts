@@ -20,16 +20,28 @@ export function printReport(report: Report, now: number): string {
     value === undefined ? 'not known' : value === null ? `${key} is not set` : `${key}: ${quote(value)}`;
   return lines([
     `Pod ${report.namespace}/${report.pod} ${HEADLINES[report.state]}.`,
-    ...section('Problems', report.problems.map(({ reason, message }) => [reason, message])),
+    ...section(
+      'Problems',
+      report.problems.map(({ reason, message }) => [reason, message]),
+    ),
     ...section('Opt-in', [
       ['Namespace label', setting(INJECTION_LABEL, optIn.namespaceLabel)],
       ['Pod annotation', setting(INJECT_ANNOTATION, optIn.annotation)],
       ['Sidecar', optIn.sidecar ? 'injected' : 'none'],
     ]),
     ...report.credentials.flatMap((each) => section(`Credential ${each.name}`, credentialRows(each, now))),
-    ...section('Events', report.events.map(({ time, reason, message }) => [`${span(now - Date.parse(time))} ago`, reason, message])),
-    ...section('Notes', report.notes.map((note) => [note])),
-    ...section('Not checked, since you may not', report.missingRights.map((right) => [right])),
+    ...section(
+      'Events',
+      report.events.map(({ time, reason, message }) => [`${span(now - Date.parse(time))} ago`, reason, message]),
+    ),
+    ...section(
+      'Notes',
+      report.notes.map((note) => [note]),
+    ),
+    ...section(
+      'Not checked, since you may not',
+      report.missingRights.map((right) => [right]),
+    ),
   ]);
 }
 
@@ -44,9 +56,21 @@ function credentialRows(credential: CredentialReport, now: number): string[][] {
   const servesOwn = !trustOnly && !hosts && source !== 'kerberos';
   return [
     ['Class', source ? `${credential.class} (${source})` : credential.class],
-    ...labelled('Holds', trustOnly ? ['only the trust bundle'] : hosts ? [`a certificate for each host in the ConfigMap ${hosts}`] : []),
-    ...labelled('Names', table(names.map(({ value, origin }) => [value, origin]), '')),
-    ...labelled('Left out', leftOut.map(({ message }) => message)),
+    ...labelled(
+      'Holds',
+      trustOnly ? ['only the trust bundle'] : hosts ? [`a certificate for each host in the ConfigMap ${hosts}`] : [],
+    ),
+    ...labelled(
+      'Names',
+      table(
+        names.map(({ value, origin }) => [value, origin]),
+        '',
+      ),
+    ),
+    ...labelled(
+      'Left out',
+      leftOut.map(({ message }) => message),
+    ),
     ...labelled('Expires', expiresAt ? [when(expiresAt, now)] : []),
     ...labelled('App serves', servesOwn ? [serving[served]] : []),
   ];

@@ -9,7 +9,15 @@ import { InvalidValue } from '../../shared/errors.ts';
 import { REFUSALS } from '../../shared/refusal.ts';
 import type { CredentialConfig } from '../../shared/sidecar-config.ts';
 import { ifKnown, UNKNOWN } from '../cluster/client.ts';
-import { asksForInjection, hasStarted, namespaceProblem, type PodEvent, type Problem, whyNotInjected, whyWaiting } from '../cluster/pods.ts';
+import {
+  asksForInjection,
+  hasStarted,
+  namespaceProblem,
+  type PodEvent,
+  type Problem,
+  whyNotInjected,
+  whyWaiting,
+} from '../cluster/pods.ts';
 import { missedOptIn } from '../opt-in.ts';
 import { type Entitlement, entitlementOf } from './entitlement.ts';
 import type { Evidence, Injected } from './evidence.ts';
@@ -43,7 +51,8 @@ export interface Report {
 
 export function explain(evidence: Evidence, now: number): Report {
   const { pod, namespace, injected, events, missingRights } = evidence;
-  const credentials = injected?.config.credentials.map((each) => describeCredential(each, evidence, injected, now)) ?? [];
+  const credentials =
+    injected?.config.credentials.map((each) => describeCredential(each, evidence, injected, now)) ?? [];
   return {
     namespace: pod.metadata?.namespace ?? '',
     pod: pod.metadata?.name ?? '',
@@ -63,7 +72,8 @@ export function explain(evidence: Evidence, now: number): Report {
 function judgeBare({ pod, namespace, installation }: Evidence): Pick<Report, 'state' | 'problems'> {
   if (asksForInjection(pod)) {
     const requests = requestsOf(pod.metadata?.annotations);
-    const invalid = requests instanceof InvalidValue ? [{ reason: 'InvalidAnnotation', message: requests.message }] : [];
+    const invalid =
+      requests instanceof InvalidValue ? [{ reason: 'InvalidAnnotation', message: requests.message }] : [];
     return { state: 'NotInjected', problems: [...whyNotInjected(pod, namespace, installation), ...invalid] };
   }
   const message =
@@ -73,12 +83,18 @@ function judgeBare({ pod, namespace, installation }: Evidence): Pick<Report, 'st
   return { state: 'NotOptedIn', problems: [{ reason: 'NotAnnotated', message }].concat(more) };
 }
 
-function judgeInjected({ pod, namespace, installation, events }: Evidence, { issuer }: Injected, credentials: CredentialReport[]): Pick<Report, 'state' | 'problems'> {
+function judgeInjected(
+  { pod, namespace, installation, events }: Evidence,
+  { issuer }: Injected,
+  credentials: CredentialReport[],
+): Pick<Report, 'state' | 'problems'> {
   if (trimPod(pod).finished) return { state: 'Finished', problems: [] };
   const issuerIsDown = issuer !== UNKNOWN && !issuer?.status?.readyReplicas;
   const found = [
     namespaceProblem(pod, namespace, installation.namespace) ?? [],
-    issuerIsDown ? { reason: 'IssuerDown', message: 'no issuer is ready, so nothing is issued or renewed: see "podtls status"' } : [],
+    issuerIsDown
+      ? { reason: 'IssuerDown', message: 'no issuer is ready, so nothing is issued or renewed: see "podtls status"' }
+      : [],
     ...credentials.map(({ problems }) => problems),
   ].flat();
   const problems = [...new Map(found.map((problem) => [problem.message, problem])).values()];
@@ -91,7 +107,12 @@ function isRefusal({ reason }: Problem): boolean {
   return Object.entries(REFUSALS).some(([code, rule]) => code === reason && !('waiting' in rule));
 }
 
-function describeCredential({ request, verify }: CredentialConfig, evidence: Evidence, injected: Injected, now: number): CredentialReport {
+function describeCredential(
+  { request, verify }: CredentialConfig,
+  evidence: Evidence,
+  injected: Injected,
+  now: number,
+): CredentialReport {
   const { credential: name, trustOnly, hosts } = request;
   const entitlement = entitlementOf(request, evidence, injected);
   const expiry = gauge(injected, 'podtls_certificate_expiration_timestamp_seconds', name);
@@ -99,7 +120,10 @@ function describeCredential({ request, verify }: CredentialConfig, evidence: Evi
   const served = verify ? servedBy(name, evidence, injected) : 'unchecked';
   const { problems } = entitlement;
   if (expiry !== undefined && expiry * 1000 <= now) {
-    problems.push({ reason: 'Expired', message: `credential "${name}" ended at ${expiresAt}: the log of container podtls says why it was not renewed` });
+    problems.push({
+      reason: 'Expired',
+      message: `credential "${name}" ended at ${expiresAt}: the log of container podtls says why it was not renewed`,
+    });
   }
   if (served === 'stale') {
     const message = `the app serves an old certificate on port ${verify?.port}, and fails when that one ends: set or mend ${annotationKey(name, 'reload')}`;
@@ -112,7 +136,9 @@ function describeCredential({ request, verify }: CredentialConfig, evidence: Evi
 function servedBy(credential: string, { events }: Evidence, injected: Injected): CredentialReport['served'] {
   const stale = gauge(injected, 'podtls_served_certificate_stale', credential);
   if (stale !== undefined) return stale ? 'stale' : 'current';
-  const last = events.findLast(({ reason, message }) => reason.startsWith('ServedCertificate') && message.includes(`"${credential}"`));
+  const last = events.findLast(
+    ({ reason, message }) => reason.startsWith('ServedCertificate') && message.includes(`"${credential}"`),
+  );
   if (!last) return 'unknown';
   return last.reason === 'ServedCertificateStale' ? 'stale' : 'current';
 }
@@ -127,8 +153,13 @@ function gauge({ metrics }: Injected, metric: string, credential: string): numbe
 function notesOn({ pod }: Evidence, { config, metrics, issuer, classes }: Injected): string[] {
   const frozen = config.credentials.map(({ request }) => request);
   const notes = {
-    "The annotations have changed since the pod was created. Only a new pod will follow them.": !isDeepStrictEqual(requestsOf(pod.metadata?.annotations), frozen),
-    'The names were not checked against the class, and those that only a class can allow are not shown.': [...classes.values()].includes(UNKNOWN),
+    'The annotations have changed since the pod was created. Only a new pod will follow them.': !isDeepStrictEqual(
+      requestsOf(pod.metadata?.annotations),
+      frozen,
+    ),
+    'The names were not checked against the class, and those that only a class can allow are not shown.': [
+      ...classes.values(),
+    ].includes(UNKNOWN),
     'The cluster domain is taken to be cluster.local.': issuer === UNKNOWN,
   };
   const noExpiry = hasStarted(pod) && 'missing' in metrics ? [`The expiry is not known: ${metrics.missing}.`] : [];

@@ -12,10 +12,20 @@ const FLOAT = /^[-+]?(?:\.\d[\d_]*|\d[\d_]*(?:\.[\d_]*)?)(?:[eE][-+]?\d+)?$/;
 export const DIALECT: DocumentOptions & ParseOptions & SchemaOptions = {
   schema: 'failsafe',
   customTags: [
-    scalar('null', /^(?:~|null|Null|NULL)?$/, (value) => value === null, () => null),
+    scalar(
+      'null',
+      /^(?:~|null|Null|NULL)?$/,
+      (value) => value === null,
+      () => null,
+    ),
     scalar('bool', new RegExp(`^(?:${YES}|${NO})$`), (value) => typeof value === 'boolean', isYes),
     scalar('int', INTEGER, (value) => typeof value === 'bigint' || Number.isInteger(value), readInteger),
-    scalar('float', FLOAT, (value) => typeof value === 'number', (text) => Number(text.replaceAll('_', ''))),
+    scalar(
+      'float',
+      FLOAT,
+      (value) => typeof value === 'number',
+      (text) => Number(text.replaceAll('_', '')),
+    ),
   ],
   // kubectl takes the last of two equal keys, and charts do render such maps.
   uniqueKeys: false,

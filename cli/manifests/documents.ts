@@ -75,7 +75,8 @@ function isJson(text: string): boolean {
 }
 
 function hintFor(text: string): string {
-  if (/\{\{-? *[.$a-z]/.test(text)) return '. If it is a template, render it first: helm template … | podtls inject -f -';
+  if (/\{\{-? *[.$a-z]/.test(text))
+    return '. If it is a template, render it first: helm template … | podtls inject -f -';
   return /^ *\u00A0/m.test(text) ? '. It is indented with no-break spaces: replace them with plain ones' : '';
 }
 

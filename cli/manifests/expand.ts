@@ -1,5 +1,18 @@
 /** Writes out aliases and merge keys, so that a change to one container does not reach another that shares its anchor. */
-import { type Alias, type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node, Pair, visit, YAMLMap, YAMLSeq } from 'yaml';
+import {
+  type Alias,
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  type Node,
+  Pair,
+  visit,
+  YAMLMap,
+  YAMLSeq,
+} from 'yaml';
 import { InvalidValue } from '../../shared/errors.ts';
 
 const MAX_COPIED_NODES = 100_000;

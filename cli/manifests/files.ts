@@ -17,7 +17,10 @@ export interface TextFile {
 
 const MAX_MIB = 16;
 
-export async function readFiles({ filename, recursive = false }: FileFlags, stdin: () => Readable): Promise<TextFile[]> {
+export async function readFiles(
+  { filename, recursive = false }: FileFlags,
+  stdin: () => Readable,
+): Promise<TextFile[]> {
   if (filename.filter((name) => name === '-').length > 1) throw new Failure(EXIT.usage, 'give "-f -" only once');
   const files: TextFile[] = [];
   for (const given of filename) {
@@ -27,7 +30,10 @@ export async function readFiles({ filename, recursive = false }: FileFlags, stdi
     } catch (error) {
       if (error instanceof Failure) throw error;
       const cause = messageOf(error).replace(/^E[A-Z]+: ([^,]*).*/s, '$1');
-      throw new Failure(EXIT.usage, `cannot read ${given}: ${cause}. -f takes a file, a folder, or - for standard input`);
+      throw new Failure(
+        EXIT.usage,
+        `cannot read ${given}: ${cause}. -f takes a file, a folder, or - for standard input`,
+      );
     }
   }
   return files;
@@ -37,7 +43,10 @@ function filesIn(path: string, recursive: boolean): string[] {
   if (!statSync(path).isDirectory()) return [path];
   const names = readdirSync(path, { recursive, encoding: 'utf8' }).filter((name) => /\.(ya?ml|json)$/.test(name));
   if (names.length === 0) {
-    throw new Failure(EXIT.usage, `${path} holds no .yaml, .yml or .json file${recursive ? '' : ': -R reads subfolders'}`);
+    throw new Failure(
+      EXIT.usage,
+      `${path} holds no .yaml, .yml or .json file${recursive ? '' : ': -R reads subfolders'}`,
+    );
   }
   return names.sort().map((name) => join(path, name));
 }

@@ -33,7 +33,12 @@ const TEMPLATE_PATHS = [['spec', 'template'], ['spec', 'jobTemplate', 'spec', 't
 const named = z.array(z.looseObject({ name: z.string() }));
 const maps = z.array(z.looseObject({})).optional();
 const containers = z.array(z.looseObject({ name: z.string(), env: maps, ports: maps, volumeMounts: maps }));
-const podSpec = z.looseObject({ containers, initContainers: containers.optional(), volumes: named.optional(), imagePullSecrets: maps });
+const podSpec = z.looseObject({
+  containers,
+  initContainers: containers.optional(),
+  volumes: named.optional(),
+  imagePullSecrets: maps,
+});
 
 export function readManifests(files: TextFile[]): Manifests {
   const found: Manifests = { documents: [], manifests: [], errors: [] };
@@ -50,7 +55,13 @@ export function readManifests(files: TextFile[]): Manifests {
   return found;
 }
 
-function collect(found: Manifests, at: string, tree: Document, path: Path, object: (KubeObject & { items?: unknown }) | null): void {
+function collect(
+  found: Manifests,
+  at: string,
+  tree: Document,
+  path: Path,
+  object: (KubeObject & { items?: unknown }) | null,
+): void {
   if (typeof object?.kind !== 'string') {
     const fix = Array.isArray(object) ? 'put the objects in a List, or in documents of their own' : 'it has no kind';
     found.errors.push(`${at}: not a Kubernetes object: ${fix}`);
@@ -75,7 +86,8 @@ function collect(found: Manifests, at: string, tree: Document, path: Path, objec
 }
 
 function findTemplate(object: KubeObject, tree: Document, base: Path): Manifest['template'] {
-  const inner = object.kind === 'Pod' ? [] : TEMPLATE_PATHS.find((each) => isMap(tree.getIn([...base, ...each, 'spec'])));
+  const inner =
+    object.kind === 'Pod' ? [] : TEMPLATE_PATHS.find((each) => isMap(tree.getIn([...base, ...each, 'spec'])));
   if (!inner) return undefined;
   const pod = inner.reduce((parent: unknown, key) => (parent as Record<string, unknown>)[key], object) as Pod;
   // Other custom resources have templates too, of things that are no pods.
@@ -98,18 +110,24 @@ function readMetadata({ metadata }: KubeObject, tree: Document, path: Path): voi
     if (!isMap(map)) throw new InvalidValue(`${field} must be a map, with "KEY: VALUE" on each line and no "-"`);
     for (const { key, value } of map.items) {
       const what = `${field.slice(0, -1)} ${key}`;
-      if (value && !isScalar(value)) throw new InvalidValue(`${what} is a list or a map, but Kubernetes takes only text: write one value in quotes, with commas between items`);
+      if (value && !isScalar(value))
+        throw new InvalidValue(
+          `${what} is a list or a map, but Kubernetes takes only text: write one value in quotes, with commas between items`,
+        );
       const content = isScalar(value) ? value.value : null;
       if (content === null) values[String(key)] = '';
       else if (typeof content !== 'string') {
         const written = (isScalar(value) && value.source) || content;
-        throw new InvalidValue(`${what} has the unquoted value ${written}, but Kubernetes needs the quotes: write "${written}"`);
+        throw new InvalidValue(
+          `${what} has the unquoted value ${written}, but Kubernetes needs the quotes: write "${written}"`,
+        );
       }
     }
   }
 }
 
 function readAsApiServer(tree: Document): KubeObject {
-  const plain = (_key: string, value: unknown): unknown => (typeof value === 'bigint' ? Number(value) : (value ?? undefined));
+  const plain = (_key: string, value: unknown): unknown =>
+    typeof value === 'bigint' ? Number(value) : (value ?? undefined);
   return JSON.parse(JSON.stringify(tree.toJS(), plain));
 }

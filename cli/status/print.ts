@@ -10,17 +10,33 @@ export function printStatus(status: Status, now: number): string {
   return lines([
     `podtls in the namespace ${status.namespace} ${status.healthy ? verdict : 'needs attention'}.`,
     ...(servedPods === undefined ? [] : [`Pods running with their credentials: ${servedPods}`]),
-    ...section('Problems', status.problems.map((problem) => [problem])),
-    ...section('Components', components.map(({ name, ready, wanted, image = '-' }) => [name, `${ready}/${wanted}`, image]), ['NAME', 'READY', 'IMAGE']),
+    ...section(
+      'Problems',
+      status.problems.map((problem) => [problem]),
+    ),
+    ...section(
+      'Components',
+      components.map(({ name, ready, wanted, image = '-' }) => [name, `${ready}/${wanted}`, image]),
+      ['NAME', 'READY', 'IMAGE'],
+    ),
     ...section(
       'Classes',
-      classes.map(({ name, source = '-', ready, reason, ca }) => [name, source, ready ? 'yes' : `no (${reason})`, ca?.stage ?? '-', time(ca?.nextStageAt), time(ca?.notAfter)]),
+      classes.map(({ name, source = '-', ready, reason, ca }) => [
+        name,
+        source,
+        ready ? 'yes' : `no (${reason})`,
+        ca?.stage ?? '-',
+        time(ca?.nextStageAt),
+        time(ca?.notAfter),
+      ]),
       ['NAME', 'SOURCE', 'READY', 'CA STAGE', 'NEXT STAGE', 'CA EXPIRES'],
     ),
     ...section(
       'Roots',
       [
-        ...classes.flatMap(({ name, ca }) => (ca?.roots ?? []).map(({ id, role, notAfter }) => [`class ${name}`, id, role, time(notAfter)])),
+        ...classes.flatMap(({ name, ca }) =>
+          (ca?.roots ?? []).map(({ id, role, notAfter }) => [`class ${name}`, id, role, time(notAfter)]),
+        ),
         ...status.servingRoots.map(({ id, notAfter }) => ['serving CA', id, '-', time(notAfter)]),
       ],
       ['OF', 'ID', 'ROLE', 'EXPIRES'],
@@ -28,12 +44,23 @@ export function printStatus(status: Status, now: number): string {
     ...findings('Waiting pods', status.waitingPods, now),
     ...findings('Annotated pods that have no sidecar', status.podsWithoutSidecar, now),
     ...findings('Workloads whose pods the webhook refused lately', status.refusedWorkloads, now),
-    ...section('Not checked, since you may not', status.missingRights.map((right) => [right])),
+    ...section(
+      'Not checked, since you may not',
+      status.missingRights.map((right) => [right]),
+    ),
   ]);
 }
 
 function findings(title: string, all: Finding[], now: number): string[] {
-  const rows = all.slice(0, MAX_ROWS).map(({ namespace = '', name, since, reason, message }) => [namespace, name, span(now - Date.parse(since)), reason, message]);
+  const rows = all
+    .slice(0, MAX_ROWS)
+    .map(({ namespace = '', name, since, reason, message }) => [
+      namespace,
+      name,
+      span(now - Date.parse(since)),
+      reason,
+      message,
+    ]);
   const rest = all.length > MAX_ROWS ? [`  and ${all.length - MAX_ROWS} more, which -o json lists`] : [];
   return [...section(title, rows, ['NAMESPACE', 'NAME', 'AGE', 'REASON', 'MESSAGE']), ...rest];
 }

@@ -7,8 +7,23 @@ import { ISSUER_SERVICE, WEBHOOK_SERVICE } from '../../shared/contract.ts';
 import { unique } from '../../shared/list.ts';
 import { type Readiness, readinessOf } from '../cluster/classes.ts';
 import { type Client, ifKnown, UNKNOWN } from '../cluster/client.ts';
-import { DEPLOYMENTS, findInstallation, type Installation, NOT_INSTALLED, servingRoots } from '../cluster/installation.ts';
-import { asksForInjection, hasStarted, type Problem, podtlsEvents, sidecarConfigOf, timeOf, whyNotInjected, whyWaiting } from '../cluster/pods.ts';
+import {
+  DEPLOYMENTS,
+  findInstallation,
+  type Installation,
+  NOT_INSTALLED,
+  servingRoots,
+} from '../cluster/installation.ts';
+import {
+  asksForInjection,
+  hasStarted,
+  type Problem,
+  podtlsEvents,
+  sidecarConfigOf,
+  timeOf,
+  whyNotInjected,
+  whyWaiting,
+} from '../cluster/pods.ts';
 import { EXIT, Failure } from '../outcome.ts';
 
 export interface Finding extends Problem {
@@ -37,14 +52,21 @@ type PodFindings = Pick<Status, 'servedPods' | 'waitingPods' | 'podsWithoutSidec
 
 /** Every pod waits for a moment, so a cluster that starts pods all day is still healthy. */
 const ORDINARY_WAIT_MS = 60_000;
-const WEBHOOK_DENIAL = /^.*?(admission webhook "inject\.podtls\.io" denied the request: |(?=failed calling webhook "inject\.podtls\.io"))/;
+const WEBHOOK_DENIAL =
+  /^.*?(admission webhook "inject\.podtls\.io" denied the request: |(?=failed calling webhook "inject\.podtls\.io"))/;
 
-export async function readStatus(client: Client, flags: { namespace?: string; podtlsNamespace?: string }, now: number): Promise<Status> {
+export async function readStatus(
+  client: Client,
+  flags: { namespace?: string; podtlsNamespace?: string },
+  now: number,
+): Promise<Status> {
   const installation = await findInstallation(client, flags.podtlsNamespace);
   const { namespace, webhook } = installation;
   if (!webhook) throw new Failure(EXIT.problem, NOT_INSTALLED);
   const [components, classObjects, pods] = await Promise.all([
-    Promise.all([WEBHOOK_SERVICE, ISSUER_SERVICE].map((name) => readComponent(client, namespace, name))).then((found) => found.flat()),
+    Promise.all([WEBHOOK_SERVICE, ISSUER_SERVICE].map((name) => readComponent(client, namespace, name))).then((found) =>
+      found.flat(),
+    ),
     client.optional(`list ${CLASSES.plural}`, client.list(CLASSES)),
     readPods(client, installation, flags.namespace),
   ]);
@@ -60,21 +82,43 @@ export async function readStatus(client: Client, flags: { namespace?: string; po
   const roots = servingRoots(installation);
   const stuck = pods.waitingPods.filter(({ since }) => now - Date.parse(since) > ORDINARY_WAIT_MS);
   const problems = [
-    ...components.filter(({ ready }) => ready === 0).map(({ name }) => `${name} has no ready replica: kubectl -n ${namespace} describe deployment ${name}`),
-    ...(webhook !== UNKNOWN && roots.length === 0 ? [`the webhook has no caBundle, so annotated pods are refused: read the log of ${ISSUER_SERVICE}`] : []),
+    ...components
+      .filter(({ ready }) => ready === 0)
+      .map(({ name }) => `${name} has no ready replica: kubectl -n ${namespace} describe deployment ${name}`),
+    ...(webhook !== UNKNOWN && roots.length === 0
+      ? [`the webhook has no caBundle, so annotated pods are refused: read the log of ${ISSUER_SERVICE}`]
+      : []),
     ...classes.filter(({ ready }) => !ready).map(({ name, message }) => `class ${name} is not ready: ${message}`),
     ...(stuck.length > 0 ? [`pods that have waited for over a minute: ${stuck.length}`] : []),
-    ...(pods.podsWithoutSidecar.length > 0 ? [`annotated pods that have no sidecar: ${pods.podsWithoutSidecar.length}`] : []),
+    ...(pods.podsWithoutSidecar.length > 0
+      ? [`annotated pods that have no sidecar: ${pods.podsWithoutSidecar.length}`]
+      : []),
   ];
   const missingRights = [...client.missingRights].sort();
-  return { healthy: problems.length === 0, namespace, problems, components, servingRoots: roots, classes, ...pods, missingRights };
+  return {
+    healthy: problems.length === 0,
+    namespace,
+    problems,
+    components,
+    servingRoots: roots,
+    classes,
+    ...pods,
+    missingRights,
+  };
 }
 
 async function readComponent(client: Client, namespace: string, name: string): Promise<Status['components']> {
   const found = await client.optional(`get deployments in ${namespace}`, client.get(DEPLOYMENTS, { namespace, name }));
   if (found === UNKNOWN) return [];
   const { spec, status }: V1Deployment = found ?? {};
-  return [{ name, ready: status?.readyReplicas ?? 0, wanted: spec?.replicas ?? 0, image: spec?.template.spec?.containers[0]?.image }];
+  return [
+    {
+      name,
+      ready: status?.readyReplicas ?? 0,
+      wanted: spec?.replicas ?? 0,
+      image: spec?.template.spec?.containers[0]?.image,
+    },
+  ];
 }
 
 async function readPods(client: Client, installation: Installation, namespace?: string): Promise<PodFindings> {
@@ -93,15 +137,23 @@ async function readPods(client: Client, installation: Installation, namespace?: 
   const pods = ifKnown(listed) ?? [];
   const events = ifKnown(warnings) ?? [];
   const bare = pods.filter((pod) => !sidecarConfigOf(pod));
-  const readNamespace = async (name = '') => [name, await client.optional('get namespaces', client.get(NAMESPACES, { name }))] as const;
+  const readNamespace = async (name = '') =>
+    [name, await client.optional('get namespaces', client.get(NAMESPACES, { name }))] as const;
   const namespaces = new Map(await Promise.all(unique(bare.map((pod) => refOf(pod).namespace)).map(readNamespace)));
-  const finding = (pod: V1Pod, problem: Problem): Finding => ({ ...refOf(pod), since: String(pod.metadata?.creationTimestamp), ...problem });
-  const eventsOf = ({ metadata }: V1Pod) => podtlsEvents(events.filter(({ involvedObject }) => involvedObject.uid === metadata?.uid));
+  const finding = (pod: V1Pod, problem: Problem): Finding => ({
+    ...refOf(pod),
+    since: String(pod.metadata?.creationTimestamp),
+    ...problem,
+  });
+  const eventsOf = ({ metadata }: V1Pod) =>
+    podtlsEvents(events.filter(({ involvedObject }) => involvedObject.uid === metadata?.uid));
   return {
     servedPods: listed === UNKNOWN ? undefined : servedPods,
     waitingPods: pods.filter(sidecarConfigOf).map((pod) => finding(pod, whyWaiting(pod, eventsOf(pod)))),
     podsWithoutSidecar: bare.flatMap((pod) =>
-      whyNotInjected(pod, namespaces.get(refOf(pod).namespace ?? ''), installation).slice(0, 1).map((problem) => finding(pod, problem)),
+      whyNotInjected(pod, namespaces.get(refOf(pod).namespace ?? ''), installation)
+        .slice(0, 1)
+        .map((problem) => finding(pod, problem)),
     ),
     refusedWorkloads: refusedWorkloads(events),
   };

@@ -1,0 +1,85 @@
+// Takes about 60 s. It needs the npm registry, and no cluster.
+import { execFile } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { DEFAULT_INJECTION } from '../cli/defaults.ts';
+import { run, tools } from './support/run.ts';
+import { ROOT } from './support/settings.ts';
+
+const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'podtls-package-')));
+const source = join(scratch, 'source');
+const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+
+/** Without what an outer npm or a git hook says about the checkout. */
+const env = {
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_config_.*prefix|npm_package_|GIT_)/i.test(name))),
+  npm_config_prefer_offline: 'true',
+  npm_config_audit: 'false',
+  npm_config_fund: 'false',
+  npm_config_update_notifier: 'false',
+};
+
+async function runIn(cwd: string, [program = '', ...args]: string[], more = {}) {
+  return (await promisify(execFile)(program, args, { cwd, env: { ...env, ...more } })).stdout;
+}
+
+/** A repository of the checkout as it is now, committed or not, with no dist/ and no node_modules/. */
+beforeAll(async () => {
+  const files = await run(['git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard']);
+  for (const file of files.split('\0')) {
+    if (file && existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(source, file));
+  }
+  const git = ['git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', '-c', 'commit.gpgsign=false'];
+  for (const args of [['init'], ['add', '--all'], ['commit', '-m', 'Snapshot']]) await runIn(source, [...git, ...args]);
+});
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+let packed: Promise<string> | undefined;
+const SPECS = {
+  'npm pack': () => (packed ??= runIn(source, ['npm', 'pack']).then(() => join(source, `podtls-${version}.tgz`))),
+  'a git URL': async () => `git+file://${source}`,
+};
+
+test.concurrent.for([
+  { from: 'npm pack', where: 'locally' },
+  { from: 'npm pack', where: 'globally' },
+  { from: 'a git URL', where: 'locally' },
+  { from: 'a git URL', where: 'globally' },
+] as const)('installed $where from $from, the command runs and the chart is there', async ({ from, where }) => {
+  const home = join(scratch, `${from} ${where}`);
+  mkdirSync(home);
+  writeFileSync(join(home, 'package.json'), '{}');
+  const isGlobal = where === 'globally';
+  await runIn(home, ['npm', 'install', ...(isGlobal ? ['--global', '--prefix', home] : []), await SPECS[from]()]);
+  const bin = join(home, isGlobal ? 'bin' : 'node_modules/.bin');
+  const podtls = (...args: string[]) => runIn(home, [join(bin, 'podtls'), ...args]);
+
+  const serials = (await podtls('demo')).match(/serial +\w+/g);
+  expect(new Set(serials).size).toBe(2);
+  expect(await podtls('inject', '-f', join(source, 'examples/autocert/app.yaml'))).toContain('/app/sidecar.cjs');
+
+  const [helm = '', kubectl = ''] = await tools('helm', 'kubectl');
+  const chart = (await podtls('chart')).trim();
+  expect(chart.startsWith(home)).toBe(true);
+  expect(await runIn(home, [helm, 'template', '--include-crds', '--kube-version', '1.30.0', chart])).toContain('credentialclasses.podtls.io');
+  expect(await runIn(home, [kubectl, 'podtls', '--version'], { PATH: bin + delimiter + process.env.PATH })).toBe(`${version}\n`);
+});
+
+test.concurrent("inject's defaults and version are the chart's", async () => {
+  const [helm = ''] = await tools('helm');
+  const only = ['--show-only', 'templates/webhook.yaml', '--kube-version', '1.30.0'];
+  const rendered = await run([helm, 'template', 'podtls', 'charts/podtls', '-n', 'podtls', ...only]);
+  const deployment = rendered.split(/^---$/m).map((text) => parse(text)).find((each) => each?.kind === 'Deployment');
+  const settings = deployment.spec.template.spec.containers[0].env.find(({ name }) => name === 'PODTLS_SETTINGS');
+  expect(JSON.parse(settings.value).injection).toEqual(DEFAULT_INJECTION);
+  expect(parse(readFileSync(join(ROOT, 'charts/podtls/Chart.yaml'), 'utf8'))).toMatchObject({ version, appVersion: version });
+});
+
+test.concurrent('actionlint accepts the workflows', async () => {
+  const [actionlint = ''] = await tools('actionlint');
+  expect(await run([actionlint, '.github/workflows/checks.yaml', '.github/workflows/release.yaml'])).toBe('');
+});

@@ -1,0 +1,77 @@
+/** A stand-in for the API server's HTTP, over the rig's cluster in memory. */
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { onTestFinished } from 'vitest';
+import { openssl } from '../support/openssl.ts';
+import { podtls } from './command.ts';
+
+const SELF_SIGNED = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=api -addext subjectAltName=IP:127.0.0.1';
+const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+\/(?:namespaces\/([^/]+)\/)?([^/]+)(?:\/([^/]+))?(\/proxy\/metrics)?$/;
+
+export async function serveApi(cluster) {
+  const pem = openssl(SELF_SIGNED.split(' '));
+  const api = {
+    /** Plurals, or `proxy`, that get a 403. */
+    forbidden: [],
+    metrics: async () => '',
+    /** Every body that was sent. */
+    sent: [],
+    run: (...args) => podtls(args, '', { KUBECONFIG: `/nonexistent:${kubeconfig}:${kubeconfig}` }),
+    json: async (...args) => {
+      const { stdout, stderr } = await api.run(...args, '-o', 'json');
+      return stdout ? JSON.parse(stdout) : stderr;
+    },
+    close: () => server.close(),
+  };
+
+  async function answer(request) {
+    const { pathname, searchParams } = new URL(request.url, 'https://api');
+    const [, namespace, plural, name, proxy] = PATH.exec(pathname);
+    if (api.forbidden.includes(proxy ? 'proxy' : plural)) return [403, { message: `${plural} is forbidden` }];
+    if (proxy) return [200, await api.metrics()];
+    if (!name) {
+      // One object a page.
+      const start = Number(searchParams.get('continue'));
+      const items = cluster.list({ plural }, { namespace }).slice(start);
+      return [200, { items: items.slice(0, 1), metadata: { continue: items.length > 1 ? `${start + 1}` : '' } }];
+    }
+    const patch = request.method === 'PATCH' && (await json(request));
+    const [object] = cluster.list({ plural }, { namespace, name });
+    if (!object) return [404, { message: 'not found' }];
+    if (patch) {
+      object.metadata.annotations = { ...object.metadata.annotations, ...patch.metadata.annotations };
+      cluster.put({ plural }, object);
+    }
+    return [200, request.headers.accept.includes('PartialObjectMetadata') ? { metadata: object.metadata } : object];
+  }
+
+  const server = createServer({ key: pem, cert: pem }, async (request, response) => {
+    const [status, body] = await answer(request);
+    api.sent.push(typeof body === 'string' ? body : JSON.stringify(body));
+    response.writeHead(status, { 'content-type': 'application/json' }).end(api.sent.at(-1));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+
+  const folder = mkdtempSync(join(tmpdir(), 'podtls-cli-'));
+  const kubeconfig = join(folder, 'config');
+  const address = { server: `https://127.0.0.1:${server.address().port}`, 'certificate-authority-data': btoa(pem) };
+  writeFileSync(
+    kubeconfig,
+    JSON.stringify({
+      apiVersion: 'v1',
+      clusters: [{ name: 'test', cluster: address }],
+      users: [{ name: 'test', user: { token: 'test' } }],
+      contexts: [{ name: 'test', context: { cluster: 'test', user: 'test', namespace: 'shop' } }],
+      'current-context': 'test',
+    }),
+  );
+  onTestFinished(() => {
+    server.close();
+    rmSync(folder, { recursive: true });
+  });
+  return api;
+}
