@@ -165,3 +165,20 @@ test.concurrent("an app written for autocert keeps its paths, and accepts a clie
   const both = ns.createPod({ name: 'both', annotations: { 'autocert.step.sm/name': 'both' } });
   await expect(both).rejects.toThrow(/both autocert.step.sm\/name and podtls.io\/inject/);
 });
+
+test.concurrent('inject reads values, merge keys and repeated keys as kubectl does', async () => {
+  const input = `apiVersion: v1
+kind: ConfigMap
+metadata: {name: a, labels: {a: b}}
+values: [0644, 0o17, 0x1F, -0b11, 1_000, 08, +1, 1., .5, 1.10, 1e3, yes, Off, y, ~, 2024-01-02, 1:30, !!str 5]
+b: &b {k: 1, j: 1}
+c: &c {k: 2, z: 2}
+before: {k: 0, <<: *b}
+after: {<<: *b, k: 0}
+list: {<<: [*b, *c]}
+repeated: {a: 1, a: 2}
+`;
+  const cluster = await sharedCluster();
+  const theirs = await cluster.exec('kubectl label --local --overwrite -f - a=b -o json'.split(' '), { input });
+  expect((await podtls(['inject', '-f', '-', '-o', 'json'], input)).json()).toEqual(JSON.parse(theirs));
+});

@@ -19,6 +19,13 @@ export interface Parsed {
   errors: string[];
 }
 
+const HINTS: [sign: RegExp, hint: string][] = [
+  [/^```/m, 'Remove the lines with ```'],
+  [/^\s*\/\//m, 'JSON has no comments: remove the lines with //'],
+  [/\u00A0/, 'It holds no-break spaces: replace them with plain ones'],
+  [/\{\{-? *[.$a-z]/, 'If it is a template, render it first: helm template … | podtls inject -f -'],
+];
+
 export function parseFile({ name, text }: TextFile): Parsed {
   // Files joined with cat carry byte order marks in the middle.
   const clean = text.replace(/\r\n?/g, '\n').replace(/^\uFEFF|^%YAML .*/gm, '');
@@ -75,9 +82,8 @@ function isJson(text: string): boolean {
 }
 
 function hintFor(text: string): string {
-  if (/\{\{-? *[.$a-z]/.test(text))
-    return '. If it is a template, render it first: helm template … | podtls inject -f -';
-  return /^ *\u00A0/m.test(text) ? '. It is indented with no-break spaces: replace them with plain ones' : '';
+  const hint = HINTS.find(([sign]) => sign.test(text));
+  return hint ? `. ${hint[1]}` : '';
 }
 
 function lineBreaks(text: string): number {

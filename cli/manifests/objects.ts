@@ -3,7 +3,7 @@ import { type Document, isMap, isScalar } from 'yaml';
 import { z } from 'zod';
 import { describeIssue } from '../../issuer/classes/fields.ts';
 import type { KubeObject } from '../../issuer/kube/cluster.ts';
-import { InvalidValue } from '../../shared/errors.ts';
+import { InvalidValue, quote } from '../../shared/errors.ts';
 import type { Pod } from '../../webhook/pod.ts';
 import { parseFile, type SourceDocument } from './documents.ts';
 import type { TextFile } from './files.ts';
@@ -32,7 +32,8 @@ const TEMPLATE_PATHS = [['spec', 'template'], ['spec', 'jobTemplate', 'spec', 't
 
 const named = z.array(z.looseObject({ name: z.string() }));
 const maps = z.array(z.looseObject({})).optional();
-const containers = z.array(z.looseObject({ name: z.string(), env: maps, ports: maps, volumeMounts: maps }));
+const ports = z.array(z.looseObject({ containerPort: z.int() })).optional();
+const containers = z.array(z.looseObject({ name: z.string(), env: maps, ports, volumeMounts: maps }));
 const podSpec = z.looseObject({
   containers,
   initContainers: containers.optional(),
@@ -77,12 +78,19 @@ function collect(
   }
   const place = `${at} (${[kind, metadata?.name ?? metadata?.generateName].join(' ').trim()})`;
   try {
+    checkKind(kind);
     readMetadata(object, tree, path);
     found.manifests.push({ place, tree, path, object, template: findTemplate(object, tree, path) });
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;
     found.errors.push(`${place}: ${error.message}`);
   }
+}
+
+/** Kubernetes would refuse it, and a misspelt Pod would pass here as something that needs no sidecar. */
+function checkKind(kind: string): void {
+  if (/^[A-Z][-A-Za-z\d]*$/.test(kind) && (kind === 'Pod' || kind.toLowerCase() !== 'pod')) return;
+  throw new InvalidValue(`${quote(kind)} is not a kind: spell it exactly, as in Pod or StatefulSet`);
 }
 
 function findTemplate(object: KubeObject, tree: Document, base: Path): Manifest['template'] {

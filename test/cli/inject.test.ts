@@ -84,6 +84,9 @@ test.for([
   [`${POD}a: *missing`, 'has no anchor'],
   [`${POD}a: &a [*a]`, 'contains itself'],
   [`${POD}a0: &a0 x\n${bomb}`, 'expand to more than'],
+  [POD.replace('Pod', 'pod'), '"pod" is not a kind'],
+  [`${POD}      ports: [{containerPort: "9405"}]`, 'containerPort'],
+  [`\`\`\`yaml\n${POD}\`\`\``, 'Remove the lines with'],
   ['replicas: 2', 'not a Kubernetes object'],
   ['\n', 'no manifest'],
 ])('refusal %# names the cause, and prints nothing', ([text, message]) => {
