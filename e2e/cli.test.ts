@@ -43,7 +43,7 @@ test.concurrent('what inject prints runs, and explain tells its names, expiry an
   const [credential] = explained.json().credentials;
   const input = await ns.readFile(name, '/var/run/podtls/tls.crt');
   const text = await run(['openssl', 'x509', '-noout', '-enddate', '-ext', 'subjectAltName'], { input });
-  expect(Date.parse(credential.expiresAt)).toBe(Date.parse(/notAfter=(.*)/.exec(text)?.[1] ?? ""));
+  expect(Date.parse(credential.expiresAt)).toBe(Date.parse(/notAfter=(.*)/.exec(text)?.[1] ?? ''));
   const dnsNames = credential.names.filter(({ type }) => type === 'dns').map(({ value }) => value);
   expect(dnsNames.sort()).toEqual([...text.matchAll(/DNS:([^,\s]+)/g)].map((match) => match[1]).sort());
   expect(credential.names).toContainEqual({ type: 'ip', value: running.status.podIP, origin: "the pod's IP" });

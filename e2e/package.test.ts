@@ -16,7 +16,9 @@ const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
 
 /** Without what an outer npm or a git hook says about the checkout. */
 const env = {
-  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_config_.*prefix|npm_package_|GIT_)/i.test(name))),
+  ...Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !/^(npm_config_.*prefix|npm_package_|GIT_)/i.test(name)),
+  ),
   npm_config_prefer_offline: 'true',
   npm_config_audit: 'false',
   npm_config_fund: 'false',
@@ -65,18 +67,28 @@ test.concurrent.for([
   const [helm = '', kubectl = ''] = await tools('helm', 'kubectl');
   const chart = (await podtls('chart')).trim();
   expect(chart.startsWith(home)).toBe(true);
-  expect(await runIn(home, [helm, 'template', '--include-crds', '--kube-version', '1.30.0', chart])).toContain('credentialclasses.podtls.io');
-  expect(await runIn(home, [kubectl, 'podtls', '--version'], { PATH: bin + delimiter + process.env.PATH })).toBe(`${version}\n`);
+  expect(await runIn(home, [helm, 'template', '--include-crds', '--kube-version', '1.30.0', chart])).toContain(
+    'credentialclasses.podtls.io',
+  );
+  expect(await runIn(home, [kubectl, 'podtls', '--version'], { PATH: bin + delimiter + process.env.PATH })).toBe(
+    `${version}\n`,
+  );
 });
 
 test.concurrent("inject's defaults and version are the chart's", async () => {
   const [helm = ''] = await tools('helm');
   const only = ['--show-only', 'templates/webhook.yaml', '--kube-version', '1.30.0'];
   const rendered = await run([helm, 'template', 'podtls', 'charts/podtls', '-n', 'podtls', ...only]);
-  const deployment = rendered.split(/^---$/m).map((text) => parse(text)).find((each) => each?.kind === 'Deployment');
+  const deployment = rendered
+    .split(/^---$/m)
+    .map((text) => parse(text))
+    .find((each) => each?.kind === 'Deployment');
   const settings = deployment.spec.template.spec.containers[0].env.find(({ name }) => name === 'PODTLS_SETTINGS');
   expect(JSON.parse(settings.value).injection).toEqual(DEFAULT_INJECTION);
-  expect(parse(readFileSync(join(ROOT, 'charts/podtls/Chart.yaml'), 'utf8'))).toMatchObject({ version, appVersion: version });
+  expect(parse(readFileSync(join(ROOT, 'charts/podtls/Chart.yaml'), 'utf8'))).toMatchObject({
+    version,
+    appVersion: version,
+  });
 });
 
 test.concurrent('actionlint accepts the workflows', async () => {

@@ -23,7 +23,10 @@ test('explain gives names with origins and the expiry, and goes on without right
   pod.startSidecar({ podIPs: ['10.0.0.7'] });
   expect(await pod.gate(['10.0.0.7'], 30_000)).toBeUndefined();
   const [stored] = rig.cluster.list(PODS);
-  rig.cluster.put(PODS, { ...stored, status: { ...stored.status, initContainerStatuses: [{ name: 'podtls', started: true }] } });
+  rig.cluster.put(PODS, {
+    ...stored,
+    status: { ...stored.status, initContainerStatuses: [{ name: 'podtls', started: true }] },
+  });
 
   api.metrics = async () => `podtls_served_certificate_stale{credential="default"} 1\n${await pod.registry.metrics()}`;
   const report = await api.json('explain', 'web');
@@ -33,7 +36,15 @@ test('explain gives names with origins and the expiry, and goes on without right
   expect(names).toHaveLength(pod.certificate().subjectAltName.split(', ').length);
   expect(names).toContainEqual({ type: 'dns', value: 'front.shop.svc', origin: 'Service front' });
 
-  api.forbidden = ['proxy', 'credentialclasses', 'namespaces', 'services', 'events', 'deployments', 'mutatingwebhookconfigurations'];
+  api.forbidden = [
+    'proxy',
+    'credentialclasses',
+    'namespaces',
+    'services',
+    'events',
+    'deployments',
+    'mutatingwebhookconfigurations',
+  ];
   const { code, stdout } = await api.run('explain', 'web');
   expect(stdout).toMatch(/10\.0\.0\.7 +the pod's IP.*The expiry is not known.*list services/s);
   expect(code).toBe(0);
@@ -43,7 +54,9 @@ test('a pod older than podtls, and an unlabelled namespace, are told as such (ca
   const { rig, api } = await setUp();
   const annotations = { 'podtls.io/inject': 'true' };
   rig.cluster.put(NAMESPACES, { metadata: { name: 'plain' } });
-  rig.cluster.put(PODS, { metadata: { namespace: 'shop', name: 'old', annotations, creationTimestamp: '2020-01-01T00:00:00Z' } });
+  rig.cluster.put(PODS, {
+    metadata: { namespace: 'shop', name: 'old', annotations, creationTimestamp: '2020-01-01T00:00:00Z' },
+  });
   rig.cluster.put(PODS, { metadata: { namespace: 'plain', name: 'new', annotations } });
   const [old, status] = await Promise.all([api.run('explain', 'old'), api.json('status')]);
   expect(old).toMatchObject({ code: 1, stdout: expect.stringContaining('before podtls was installed') });
@@ -56,14 +69,23 @@ test('a pod older than podtls, and an unlabelled namespace, are told as such (ca
 test('ca rotate --serving adds a root and drops one, and is never sent a key', async () => {
   const { api } = await setUp();
   const [old, next] = (await api.json('ca', 'rotate', '--serving')).roots;
-  expect(await api.json('ca', 'rotate', '--serving', '--distrust', old.id)).toMatchObject({ result: 'Distrusted', roots: [next] });
+  expect(await api.json('ca', 'rotate', '--serving', '--distrust', old.id)).toMatchObject({
+    result: 'Distrusted',
+    roots: [next],
+  });
   expect(api.sent.join()).not.toContain('ca.json');
 });
 
 test('a mistyped root changes nothing, and a lost cluster is exit code 3', async () => {
   const { api } = await setUp();
   const mistyped = await api.run('ca', 'rotate', 'default', '--distrust', 'abc');
-  expect(mistyped).toMatchObject({ code: 2, stderr: expect.stringMatching(/has no root "abc": its roots are \w{16}\n$/) });
+  expect(mistyped).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/has no root "abc": its roots are \w{16}\n$/),
+  });
   api.close();
-  expect(await api.run('status')).toMatchObject({ code: 3, stderr: expect.stringMatching(/^error: cannot reach the cluster.*\n$/) });
+  expect(await api.run('status')).toMatchObject({
+    code: 3,
+    stderr: expect.stringMatching(/^error: cannot reach the cluster.*\n$/),
+  });
 });

@@ -34,12 +34,21 @@ test.concurrent("-f shows names, and calls none of the app's ports on this machi
     'podtls.io/verify-port': `${server.address().port}`,
   });
   const { code, stdout, stderr } = await preview(
-    { kind: 'CredentialClass', metadata: { name: 'corp' }, spec: { namespaceSelector: {}, source: { importedCA: { secretName: 'corp' } } } },
+    {
+      kind: 'CredentialClass',
+      metadata: { name: 'corp' },
+      spec: { namespaceSelector: {}, source: { importedCA: { secretName: 'corp' } } },
+    },
     { kind: 'Service', metadata: { name: 'db' }, spec: { clusterIP: 'None', selector: { app: 'db' } } },
     { kind: 'StatefulSet', metadata: { name: 'db' }, spec: { serviceName: 'db', template } },
   );
   expect({ code, stderr, calls }).toEqual({ code: 0, stderr: '', calls: 0 });
-  for (const text of ['db-0.db.default.svc', ' db.default.svc.cluster.local', 'stands in for its source importedCA', 'LifetimeCapped']) {
+  for (const text of [
+    'db-0.db.default.svc',
+    ' db.default.svc.cluster.local',
+    'stands in for its source importedCA',
+    'LifetimeCapped',
+  ]) {
     expect(stdout).toContain(text);
   }
 });

@@ -17,7 +17,12 @@ spec:
 const template = () => ({ metadata: { annotations: { 'podtls.io/inject': 'true' } }, spec: parse(POD).spec });
 
 function inject(text, flags = {}) {
-  return injectFiles([{ name: 'app.yaml', text }], { output: 'yaml', image: 'podtls:test', podtlsNamespace: 'podtls', ...flags });
+  return injectFiles([{ name: 'app.yaml', text }], {
+    output: 'yaml',
+    image: 'podtls:test',
+    podtlsNamespace: 'podtls',
+    ...flags,
+  });
 }
 const asJson = (text) => JSON.parse(inject(text, { output: 'json' }).stdout);
 
@@ -59,7 +64,18 @@ test('comments and spelling stay, and values mean what they mean to Kubernetes',
   expect(stdout).toContain("name: web # the shop's front");
   expect(stdout).toContain(values.slice(4, -2));
   expect(stdout.endsWith(untouched)).toBe(true);
-  expect(asJson(POD + values).x.slice(0, -1)).toEqual([420, 15, 31, 1000, true, false, '2024-01-02', '1:30', 1.1, '010']);
+  expect(asJson(POD + values).x.slice(0, -1)).toEqual([
+    420,
+    15,
+    31,
+    1000,
+    true,
+    false,
+    '2024-01-02',
+    '1:30',
+    1.1,
+    '010',
+  ]);
   expect(inject(POD + values, { output: 'json' }).stdout).toContain(' 9007199254740993\n');
 });
 
@@ -75,10 +91,16 @@ test('a mount does not leak through an anchor or a merge key', () => {
 
 const bomb = Array.from({ length: 9 }, (_, n) => `a${n + 1}: &a${n + 1} [${Array(9).fill(`*a${n}`)}]`).join('\n');
 test.for([
-  [POD.replace('"true"', 'true'), 'annotation podtls.io/inject has the unquoted value true, but Kubernetes needs the quotes'],
+  [
+    POD.replace('"true"', 'true'),
+    'annotation podtls.io/inject has the unquoted value true, but Kubernetes needs the quotes',
+  ],
   [POD.replace('"true"', '"true"\n    podtls.io/key-mode: 0600'), 'write "0600"'],
   [POD.replace('"true"', '"true"\n    podtls.io/names: [pod]'), 'podtls.io/names is a list or a map'],
-  [`${POD}---\n${POD.replace('"true"', '"true"\n    podtls.io/lifetime: soon')}`, 'app.yaml:12, document 2 (Pod web): annotation podtls.io/lifetime'],
+  [
+    `${POD}---\n${POD.replace('"true"', '"true"\n    podtls.io/lifetime: soon')}`,
+    'app.yaml:12, document 2 (Pod web): annotation podtls.io/lifetime',
+  ],
   [POD.replace('- name', '  name'), 'spec.containers'],
   [POD.replace('  name: web', '\tname: web'), 'app.yaml:4, document 1: not valid YAML'],
   [`${POD}a: *missing`, 'has no anchor'],
@@ -94,8 +116,15 @@ test.for([
 });
 
 test('an annotation on the workload is a warning, or an error on request', () => {
-  const text = stringify({ kind: 'Deployment', metadata: template().metadata, spec: { template: { spec: template().spec } } });
-  expect(inject(text)).toMatchObject({ exitCode: 0, warnings: [expect.stringContaining("move it to the pod template's")] });
+  const text = stringify({
+    kind: 'Deployment',
+    metadata: template().metadata,
+    spec: { template: { spec: template().spec } },
+  });
+  expect(inject(text)).toMatchObject({
+    exitCode: 0,
+    warnings: [expect.stringContaining("move it to the pod template's")],
+  });
   expect(inject(text, { warningsAsErrors: true }).exitCode).toBe(1);
 });
 

@@ -9,7 +9,8 @@ import { onTestFinished } from 'vitest';
 import { openssl } from '../support/openssl.ts';
 import { podtls } from './command.ts';
 
-const SELF_SIGNED = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=api -addext subjectAltName=IP:127.0.0.1';
+const SELF_SIGNED =
+  'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=api -addext subjectAltName=IP:127.0.0.1';
 const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+\/(?:namespaces\/([^/]+)\/)?([^/]+)(?:\/([^/]+))?(\/proxy\/metrics)?$/;
 
 export async function serveApi(cluster) {
