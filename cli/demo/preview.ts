@@ -4,7 +4,7 @@ import { readdirSync } from 'node:fs';
 import type { V1Pod } from '@kubernetes/client-node';
 import { NOTICES } from '../../issuer/events.ts';
 import { keyOf, refOf } from '../../issuer/kube/cluster.ts';
-import { CLASSES, EVENTS, NAMESPACES } from '../../issuer/kube/resources.ts';
+import { CLASSES, type CredentialClass, EVENTS, NAMESPACES } from '../../issuer/kube/resources.ts';
 import { InvalidValue } from '../../shared/errors.ts';
 import type { CredentialConfig } from '../../shared/sidecar-config.ts';
 import { validityOf } from '../../shared/x509/certificate.ts';
@@ -50,10 +50,10 @@ export async function preview(files: TextFile[], namespace: string, say: Say, si
       say(section(title, found.rows).join('\n'));
       errors.push(...found.errors.map((error) => `${place}: ${error}`));
     };
+    await until('the classes', () => world.cluster.list(CLASSES).every(isSettled) || undefined);
     for (const { place, object } of manifests.filter((each) => each.object.kind === CLASSES.kind)) {
-      show(`CredentialClass ${refOf(object).name}`, place, await tryClass(world, refOf(object).name));
+      show(`CredentialClass ${refOf(object).name}`, place, describeClass(world, refOf(object).name));
     }
-    await until('the classes', () => world.cluster.list(CLASSES).every(({ status }) => status) || undefined);
     for (const [index, manifest] of workloads.entries()) {
       const { object, template, place } = manifest;
       if (!template) continue;
@@ -66,13 +66,12 @@ export async function preview(files: TextFile[], namespace: string, say: Say, si
   });
 }
 
-async function tryClass({ cluster, classNotes }: World, name: string): Promise<Finding> {
-  const { ready, message } = await until(`class ${name}`, () =>
-    cluster
-      .list(CLASSES, { name })
-      .map(readinessOf)
-      .find(({ reason }) => reason !== 'Unseen' && reason !== 'Starting'),
-  );
+function isSettled(object: CredentialClass): boolean {
+  return !['Unseen', 'Starting'].includes(readinessOf(object).reason);
+}
+
+function describeClass({ cluster, classNotes }: World, name: string): Finding {
+  const { ready, message } = readinessOf(cluster.list(CLASSES, { name })[0] ?? {});
   const note = classNotes.get(name);
   return {
     rows: [['Ready', ready ? 'yes' : `no: ${message}`], ...labelled('Note', note ? [note] : [])],

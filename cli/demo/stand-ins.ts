@@ -92,6 +92,7 @@ export function firstPod(
 
 function putClass({ cluster, classNotes, outOfReach }: World, object: CredentialClass): void {
   const { name } = refOf(object);
+  if (!name) throw new InvalidValue('metadata.name is missing');
   const { source, additionalTrust } = parsePolicy(name, object.spec);
   const [kind = '', ...more] = Object.keys(source);
   const schema = Object.hasOwn(SOURCES, kind) && more.length === 0 && SOURCES[kind]?.schema;
