@@ -67,7 +67,8 @@ test.concurrent.for([
   const [helm = '', kubectl = ''] = await tools('helm', 'kubectl');
   const chart = (await podtls('chart')).trim();
   expect(chart.startsWith(home)).toBe(true);
-  for (const file of ['Dockerfile', 'LICENSE', 'dist/issuer.cjs']) expect(existsSync(join(chart, '../..', file))).toBe(true);
+  for (const file of ['Dockerfile', 'LICENSE', 'dist/issuer.cjs'])
+    expect(existsSync(join(chart, '../..', file))).toBe(true);
   expect(await runIn(home, [helm, 'template', '--include-crds', '--kube-version', '1.30.0', chart])).toContain(
     'credentialclasses.podtls.io',
   );
