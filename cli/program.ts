@@ -138,7 +138,7 @@ function addRotate(program: Command, host: Host): void {
     .option('--serving', "podtls's own serving CA, in place of a class")
     .option(
       '--distrust <root>',
-      'drop this root now, which breaks connections for a moment: an ID from "status"',
+      'drop this root now, which breaks connections for a moment: an ID from "status", or "all"',
       repeated,
     )
     .option('--dry-run', 'check the request, and change nothing')

@@ -67,7 +67,9 @@ export async function rotate(client: Client, target: Target, flags: RotateFlags,
   const before = await target.read();
   const known = before.roots.map(({ id }) => id);
   if (known.length === 0) throw new Failure(EXIT.problem, `${ca} has no root yet: see "podtls status"`);
-  const dropped = (flags.distrust ?? []).flatMap(splitList).map((text) => findRoot(text, known, ca));
+  const dropped = (flags.distrust ?? [])
+    .flatMap(splitList)
+    .flatMap((text) => (text === 'all' ? known : findRoot(text, known, ca)));
   if (flags.distrust && dropped.length === 0)
     throw new Failure(EXIT.usage, `--distrust needs a root's ID: ${known.join(', ')}`);
   if (dropped.length === 0 && before.roots.some(({ role }) => role === 'next'))

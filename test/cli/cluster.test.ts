@@ -73,6 +73,8 @@ test('ca rotate --serving adds a root and drops one, and is never sent a key', a
     result: 'Distrusted',
     roots: [next],
   });
+  const { roots } = await api.json('ca', 'rotate', '--serving', '--distrust', 'all');
+  expect(roots.map(({ id }) => id === next.id)).toEqual([false]);
   expect(api.sent.join()).not.toContain('ca.json');
 });
 
