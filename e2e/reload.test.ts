@@ -79,7 +79,15 @@ test.concurrent('PostgreSQL starts on a 0600 key of its own user, and reloads it
 
   await servedInTurn(cluster, { host: app.ip, port: 5432, ca, args: ['-starttls', 'postgres'] }, 2);
   expect(await eventually(whoAmI)).toBe(`${ns.name}/default\n`);
-  await eventually(async () => expect(await sidecarMetric(ns, app.ip, STALE)).toBe(0));
+
+  // Pinned to a copy, it falls behind. Only a working handshake by the sidecar can find that out.
+  await inPod('cp', '-Lp', '/var/run/podtls/tls-combined.pem', '/data/pinned.pem');
+  const pin = ['ssl_cert_file', 'ssl_key_file'].flatMap((key) => [
+    '-c',
+    `alter system set ${key} = '/data/pinned.pem'`,
+  ]);
+  await eventually(() => inPod('psql', login, ...pin));
+  await eventually(async () => expect(await sidecarMetric(ns, app.ip, STALE)).toBe(1), SLOWLY);
 });
 
 test.concurrent('a Node app reloads through the HTTP hook', async () => {
