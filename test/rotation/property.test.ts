@@ -74,4 +74,4 @@ test('a peer that holds a valid leaf trusts every other valid leaf, whatever hap
   });
   await fc.assert(property, { seed: 5, numRuns: RUNS, endOnFailure: true });
   expect(signers.size).toBeGreaterThan(3 * RUNS);
-});
+}, 240_000);

@@ -133,3 +133,21 @@ test("the serving CA rotates on its timer, and the caBundle always vouches for t
   }
   expect(issuers.size).toBe(3);
 });
+
+test('a running pod leaves a dropped root at once, and follows a restored backup', async () => {
+  const rig = await startRig();
+  const pod = await rig.startPod();
+  const { data } = secretOf(rig, 'podtls-ca-default');
+  const oldRoot = pod.read('ca.crt');
+  rig.putClass('default', {}, { annotations: { 'podtls.io/distrust': new X509Certificate(oldRoot).fingerprint256 } });
+  await eventually(() => {
+    expect(pod.read('ca.crt')).not.toContain(oldRoot);
+    expect(trustOf(rig)['ca.crt']).toBe(pod.read('ca.crt'));
+  });
+  expect(verifyStrictly(pod.read('tls.crt'), pod.read('ca.crt'))).toContain('OK');
+
+  rig.putClass('default');
+  rig.cluster.put(SECRETS, { ...secretOf(rig, 'podtls-ca-default'), data });
+  await eventually(() => expect(pod.read('ca.crt')).toBe(oldRoot));
+  expect(verifyStrictly(pod.read('tls.crt'), oldRoot)).toContain('OK');
+});
