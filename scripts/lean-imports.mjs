@@ -10,6 +10,13 @@ export const leanImports = {
       return /client-node[\\/]dist[\\/]gen[\\/]/.test(file) ? { path: file, sideEffects: false } : undefined;
     });
 
+    // It also imports node-fetch for those classes, which makes Node 24 print a deprecation warning at each start.
+    build.onResolve({ filter: /^node-fetch$/ }, ({ path }) => ({ path, namespace: 'lean' }));
+    build.onLoad({ filter: /^node-fetch$/, namespace: 'lean' }, () => ({
+      contents: `function absent() { throw new Error('node-fetch is not bundled: use issuer/kube/transport.ts'); }
+        export { absent as default, absent as Headers };`,
+    }));
+
     // prom-client's index also loads OpenTelemetry, node:cluster and node:zlib, and every pod would pay for them.
     build.onResolve({ filter: /^prom-client$/ }, ({ importer }) =>
       /[\\/]sidecar[\\/][^\\/]+$/.test(importer) ? { path: 'prom-client', namespace: 'lean' } : undefined,

@@ -77,6 +77,9 @@ export class Server {
   }
 }
 
+// Also after a crash: `stop` sends its signal before it first waits.
+process.on('exit', () => void stopServers());
+
 export async function stopServers(): Promise<void> {
   await Promise.all([...running].map((server) => server.stop()));
 }
