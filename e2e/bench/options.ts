@@ -24,7 +24,12 @@ export function readOptions(argv: string[]): Options {
     .option('--node <majors>', 'versions of Node to measure', (text) => text.split(',').map(atLeast(20)), [20, 24])
     .option('--pods <count>', 'simulated pods; `scale` compares with a tenth of them', atLeast(100), 5000)
     .option('--rounds <count>', 'interleaved runs for each median; `scale` takes at most 3', atLeast(1), 5)
-    .option('--requests <count>', 'requests in one run of `issue` or `admit`', atLeast(100), 5000)
+    .option(
+      '--requests <count>',
+      'requests in one run of `issue` or `admit`; `flood` takes a twentieth',
+      atLeast(100),
+      5000,
+    )
     .option('--idle <seconds>', 'how long `sidecar` watches idle pods; `scale` takes a tenth', atLeast(10), 65)
     .option('--profile <folder>', "write the issuer's and the webhook's CPU profiles there")
     .parse(argv);

@@ -58,10 +58,6 @@ export function time(ms: number): Der {
     : element(TAG.generalizedTime, [Buffer.from(text)]);
 }
 
-export function encode(value: Der): Buffer {
-  return value;
-}
-
 /** Checks that `bytes` are exactly one value. What is inside it is checked as it is read. */
 export function decode(bytes: Buffer): Der {
   if (endOf(bytes, 0) !== bytes.length) throw new Error('expected nothing after the ASN.1 value');

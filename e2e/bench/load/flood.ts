@@ -10,7 +10,6 @@ import { askCertificate, credentialBody, csrFor } from './protocol.ts';
 import type { NodeBinary, Stage } from './stage.ts';
 
 const FLOOD_CONNECTIONS = 256;
-const RENEWALS_PER_ROUND = 300;
 const ROUNDS = 3;
 
 export async function flood(stage: Stage, node: NodeBinary): Promise<Result> {
@@ -36,7 +35,7 @@ export async function flood(stage: Stage, node: NodeBinary): Promise<Result> {
     });
     const latencies: number[] = [];
     try {
-      for (const { pod, offer } of cycle(others, RENEWALS_PER_ROUND)) {
+      for (const { pod, offer } of cycle(others, Math.ceil(stage.requests / 20))) {
         const csr = await csrFor(offer);
         latencies.push(...(await inParallel([pod], 1, () => askCertificate(bystanders, pod, csr))));
         await sleep(2);

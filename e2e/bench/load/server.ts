@@ -42,7 +42,7 @@ export class Server {
       const socket = connect(server.port, LOOPBACK);
       await once(socket, 'connect').finally(() => socket.destroy());
     };
-    await eventually(() => server.hasEnded || accepts(), { interval: 20 });
+    await eventually(async () => server.hasEnded || (await accepts()), { interval: 20 });
     if (server.hasEnded) throw new Error(`${options.argv.join(' ')} has ended: see ${server.log}`);
     return server;
   }

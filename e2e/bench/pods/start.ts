@@ -14,8 +14,10 @@ export async function start(namespace: Namespace, makers: Makers, { node: nodes,
   // The pods stay, since a kubelet that is taking one down is slower to start the next.
   const medianOf = await interleaved([BASELINE, ...nodes], 2 * rounds - 1, async (node, round) => {
     const name = `start-${node}-${round}`;
+    // The clock starts before the manifest is made, because making it is what calls the webhook.
+    const created = Date.now();
     const manifest = node === BASELINE ? makers.baseline(name) : await makers.injected(name, node);
-    const seconds = await secondsToStart(namespace, manifest);
+    const seconds = ((await appStart(namespace, manifest)) - created) / 1000;
     const events = (await namespace.events(name)).filter(({ type }) => type === 'Warning');
     warnings.set(node, (warnings.get(node) ?? 0) + events.length);
     return { seconds };
@@ -38,14 +40,13 @@ export async function start(namespace: Namespace, makers: Makers, { node: nodes,
 }
 
 /** By the time stamp of the app's first line of log: the pod's status has whole seconds only. */
-async function secondsToStart(namespace: Namespace, manifest: Manifest): Promise<number> {
+async function appStart(namespace: Namespace, manifest: Manifest): Promise<number> {
   const { name } = manifest.metadata;
-  const created = Date.now();
   await namespace.create(manifest);
   await namespace.ready(name);
   return eventually(async () => {
     const log: string = await namespace.get('Pod', `${name}/log`, { container: 'app', timestamps: true });
     if (!log) throw new Error(`the app of ${name} has printed nothing`);
-    return (Date.parse(log.split(' ')[0] ?? '') - created) / 1000;
+    return Date.parse(log.split(' ')[0] ?? '');
   });
 }
