@@ -40,8 +40,8 @@ exec kadmind -nofork`;
 
 /** Holds the client programs too. */
 export async function krb5Image(): Promise<Image> {
-  const [kdc] = await tools(...SERVERS, ...CLIENTS);
-  const library = /\/\S+libkdb5\S+/.exec(await run(['ldd', kdc]))[0];
+  const [kdc = ''] = await tools(...SERVERS, ...CLIENTS);
+  const [library = ''] = /\/\S+libkdb5\S+/.exec(await run(['ldd', kdc])) ?? [];
   const files = {
     '/etc/kdc.conf': CONFIG,
     '/etc/kadm5.acl':

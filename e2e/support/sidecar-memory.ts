@@ -8,21 +8,22 @@ const TICKS_PER_SECOND = 100;
 
 /** Samples until `stop`. Memory is in MiB. Node's own code is left out: those pages are shared and reclaimable. */
 export function watchSidecar(podUid: string) {
-  const peak = { sidecar: 0, probe: 0, volumes: 0, total: 0, cpuSeconds: 0 };
+  const peak: Record<string, number> = { sidecar: 0, probe: 0, volumes: 0, total: 0, cpuSeconds: 0 };
   const sample = () => {
     const now = { sidecar: 0, probe: 0, volumes: 0, cpuSeconds: 0 };
     for (const pid of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
       try {
         const role = /\/app\/(sidecar|probe)\.cjs/.exec(proc(pid, 'cmdline'))?.[1];
         if (!role || !proc(pid, 'mountinfo').includes(podUid)) continue;
-        now[role] += privateMiB(pid);
+        now[role === 'probe' ? 'probe' : 'sidecar'] += privateMiB(pid);
         if (role === 'sidecar') Object.assign(now, { volumes: volumesMiB(pid), cpuSeconds: cpuSeconds(pid) });
       } catch {
         // The process has ended.
       }
     }
     const total = now.sidecar + now.probe + now.volumes;
-    for (const [key, value] of Object.entries({ ...now, total })) peak[key] = Math.max(peak[key], +value.toFixed(1));
+    for (const [key, value] of Object.entries({ ...now, total }))
+      peak[key] = Math.max(peak[key] ?? 0, +value.toFixed(1));
   };
   const timer = setInterval(sample, 100).unref();
   return {
