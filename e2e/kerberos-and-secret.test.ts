@@ -1,4 +1,4 @@
-// Takes about 130 s.
+// Takes about 120 s.
 // Both sources need Helm values, and they share one cluster because a cluster is dear.
 import { beforeAll, describe } from 'vitest';
 import { kerberosTests } from './platforms/kerberos.ts';
