@@ -53,7 +53,7 @@ test.concurrent.for([{}, { 'trust-only': 'true' }])(
   },
 );
 
-test.concurrent('a notice survives a restart of the sidecar, and is delivered once', async (t) => {
+test.concurrent('a notice survives a restart of the sidecar, and a delivered one is not repeated', async (t) => {
   const { rig, hook, pod, restart, told } = await start(t.onTestFinished);
   hook.status = 0;
   await reissue(rig, pod, 'a');
@@ -61,11 +61,13 @@ test.concurrent('a notice survives a restart of the sidecar, and is delivered on
   await restart();
   hook.status = 200;
   await told(1);
+  // The stopped sidecar's last try may have been on its way, so there can be two calls.
+  expect(hook.calls.splice(0).at(-1).saw).toBe(pending);
 
   await restart();
   await reissue(rig, pod, 'b');
   await told(1);
-  expect(hook.calls.map(({ saw }) => saw)).toEqual([pending, pod.read('tls.crt')]);
+  expect(hook.calls.map(({ saw }) => saw)).toEqual([pod.read('tls.crt')]);
 });
 
 test.concurrent('in a rebuilt sandbox the app has yet to start, and gets no notice', async (t) => {
