@@ -87,7 +87,6 @@ test.concurrent('a class has a Ready condition before any issuer has seen it', a
 
 test.concurrent.each([
   [{ namespaceSelector: undefined }, 'spec.namespaceSelector: Required'],
-  [{ namespaceSelector: { team: 'a' } }, 'spec.namespaceSelector.team'],
   [{ source: {} }, 'spec.source'],
   [{ source: { managedCA: {}, secret: {} } }, 'spec.source'],
   [{ allow: { names: ['service'] } }, 'supported values: "pod", "services"'],
@@ -95,6 +94,12 @@ test.concurrent.each([
 ])('the API server refuses a class with %j', async (fields, message) => {
   const manifest = classManifest({ namespaceSelector: {}, source: { managedCA: {} }, ...fields });
   await expect(ns.cluster.create(manifest, { dryRun: 'All', fieldValidation: 'Strict' })).rejects.toThrow(message);
+});
+
+test.concurrent('a misspelt selector selects nothing, also from a client that does not validate', async () => {
+  const name = await classFor(ns, { namespaceSelector: { matchLabel: { team: 'a' } } });
+  const { status } = await classWith(ns.cluster, name, 'InvalidSpec');
+  expect(status.conditions[0].message).toMatch(/spec.namespaceSelector: .*matchLabel/);
 });
 
 test.concurrent('a class publishes its trust only where it may be used', async () => {

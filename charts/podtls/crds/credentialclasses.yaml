@@ -45,6 +45,8 @@ spec:
                   description: The opted-in namespaces that may use this class. An empty selector means all of them.
                   type: object
                   x-kubernetes-map-type: atomic
+                  # Dropping a misspelt field would select every namespace. Kept, it makes the class invalid.
+                  x-kubernetes-preserve-unknown-fields: true
                   properties:
                     matchLabels:
                       type: object
