@@ -1,5 +1,13 @@
 import { defineConfig } from 'vitest/config';
+import { filesToSkip } from './test/support/needs-openssl.ts';
 
 export default defineConfig({
-  test: { include: ['test/**/*.test.ts'], testTimeout: 60_000, hookTimeout: 60_000 },
+  test: {
+    include: ['test/**/*.test.ts'],
+    exclude: filesToSkip(),
+    // Most tests wait for a timer or a socket, so even two cores keep this many busy.
+    maxWorkers: 4,
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+  },
 });
