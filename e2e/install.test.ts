@@ -1,8 +1,8 @@
 // Takes about 70 s.
 /** A plain install, on the oldest Node that podtls supports. The other files run on the image's own Node. */
+import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
-import { HELLO_PORT, startHello } from './support/hello.ts';
-import { dedicatedCluster, handshake, PODTLS_NAMESPACE, pod } from './support/index.ts';
+import { dedicatedCluster, nodeImage, PODTLS_NAMESPACE, pod } from './support/index.ts';
 
 let cluster;
 
@@ -21,13 +21,13 @@ test('podtls itself passes Pod Security restricted', async () => {
   expect(await cluster.kubectl(...label, 'pod-security.kubernetes.io/enforce=restricted')).toContain('labeled');
 });
 
-test('on Node 20 too, a client verifies a pod by each of its IPs', async () => {
-  const ns = await cluster.namespace();
-  await startHello(ns);
-  expect(await ns.exec('hello', ['/nodejs/bin/node', '--version'], { container: 'podtls' })).toMatch(/^v20\./);
-  for (const host of await ns.podIPs('hello')) {
-    expect((await handshake(cluster, { host, port: HELLO_PORT, ca: await ns.trust() })).checkIP(host)).toBeDefined();
-  }
+test("the README's commands work word for word, on Node 20 too", async () => {
+  const standIn = await cluster.load(nodeImage());
+  await cluster.exec(['ctr', '-n', 'k8s.io', 'images', 'tag', standIn, 'docker.io/library/node:24-slim']);
+  const [, commands] = /## Try it\n.*?```sh\n(.*?)```/s.exec(readFileSync('README.md', 'utf8'));
+  expect(await cluster.exec(['bash', '-euc', commands])).toMatch(/\nhello\n+$/);
+  const sidecarNode = ['exec', 'hello', '-c', 'podtls', '--', '/nodejs/bin/node', '--version'];
+  expect(await cluster.kubectl('-n', 'demo', ...sidecarNode)).toMatch(/^v20\./);
 });
 
 test("our pull secret follows those of the pod's service account (case 14)", async () => {

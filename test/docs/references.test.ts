@@ -1,0 +1,105 @@
+/** Holds the reference pages against the code. */
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { NOTICES } from '../../issuer/events.ts';
+import { CREDENTIAL_OPTIONS, POD_OPTIONS } from '../../shared/annotations/options.ts';
+import { ROUTES } from '../../shared/protocol.ts';
+import { REFUSALS } from '../../shared/refusal.ts';
+import { FILE_NAMES } from '../../shared/sidecar-config.ts';
+import { KEY_TYPES } from '../../shared/x509/keys.ts';
+
+const read = (path) => readFileSync(path, 'utf8');
+const codeIn = (text) => [...text.matchAll(/`([^`]+)`/g)].map(([, code]) => code);
+
+/** The cells of each table row under a heading, or on the whole page. */
+function rows(page, heading?) {
+  const text = read(`docs/${page}.md`);
+  const section = heading ? text.split(/^## /m).find((part) => part.startsWith(`${heading}\n`)) : text;
+  return section
+    .split('\n')
+    .filter((line) => line.startsWith('| `'))
+    .map((line) =>
+      line
+        .split('|')
+        .slice(1)
+        .map((cell) => cell.trim()),
+    );
+}
+
+const firstColumn = (page, heading?) =>
+  rows(page, heading)
+    .flatMap(([cell]) => codeIn(cell))
+    .sort();
+
+test('the annotations page lists every option, file and key type', () => {
+  expect(firstColumn('annotations', 'Options of a credential')).toEqual(Object.keys(CREDENTIAL_OPTIONS).sort());
+  expect(firstColumn('annotations', 'Options of the pod')).toEqual(Object.keys(POD_OPTIONS).sort());
+  expect(firstColumn('annotations', 'Files')).toEqual([...FILE_NAMES].sort());
+  expect(
+    codeIn(
+      rows('annotations')
+        .find(([cell]) => cell === '`key-type`')
+        .slice(1)
+        .join(),
+    ),
+  ).toEqual(KEY_TYPES);
+});
+
+test('troubleshooting lists every reason and code', () => {
+  const listed = [
+    ...firstColumn('troubleshooting', 'Events from `podtls-issuer`'),
+    ...firstColumn('troubleshooting', 'Codes of the protocol'),
+  ];
+  expect(listed.sort()).toEqual(Object.keys({ ...REFUSALS, ...NOTICES }).sort());
+});
+
+test('the architecture page lists every route', () => {
+  expect(firstColumn('architecture', 'The protocol')).toEqual(Object.values(ROUTES).sort());
+});
+
+test('the Helm page and the schema cover every value, and the page has the real defaults', () => {
+  const values = parse(read('charts/podtls/values.yaml'));
+  const schema = JSON.parse(read('charts/podtls/values.schema.json'));
+  const documented = new Map(
+    rows('helm-values').flatMap(([name, shown]) =>
+      ['issuer', 'webhook'].map((component) => [codeIn(name)[0].replace('COMPONENT', component), shown]),
+    ),
+  );
+  const walk = (value, { properties = {} }, path) => {
+    const shown = documented.get(path.join('.'));
+    if (documented.delete(path.join('.'))) {
+      if (/^`[^`]+`$/.test(shown)) expect(parse(codeIn(shown)[0]), path.join('.')).toEqual(value);
+      return;
+    }
+    expect(Object.keys(value).length > 0 && value.constructor, `${path.join('.')} is not documented`).toBe(Object);
+    for (const [key, item] of Object.entries(value)) {
+      expect(properties, path.join('.')).toHaveProperty([key]);
+      walk(item, schema.definitions[properties[key].$ref?.split('/').at(-1)] ?? properties[key], [...path, key]);
+    }
+  };
+  walk(values, schema, []);
+  expect([...documented.keys()]).toEqual([]);
+});
+
+const pages = readdirSync('docs').map((name) => `docs/${name}`);
+
+test('the README links to every page', () => {
+  expect(pages.filter((page) => !read('README.md').includes(`(${page})`))).toEqual([]);
+});
+
+test.each(['README.md', 'CONTRIBUTING.md', 'SECURITY.md', ...pages])('the links of %s lead somewhere', (page) => {
+  const anchorsOf = (path) =>
+    [...read(path).matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^-\w ]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const broken = [...read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].filter(([, file, anchor]) => {
+    const target = file ? join(dirname(page), file) : page;
+    return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
