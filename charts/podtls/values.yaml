@@ -38,7 +38,7 @@ issuer:
   image: {}
   maxPolls: 6000
   perPod: { burst: 60, perSecond: 5 }
-  # Set it to keep the issuer's address across a reinstall, which pods without cluster DNS dial.
+  # Fixes the issuer's address, which pods without cluster DNS dial.
   clusterIP: ""
   resources:
     requests: { cpu: 100m, memory: 192Mi }

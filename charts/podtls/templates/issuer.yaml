@@ -20,6 +20,9 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "podtls.metadata" (list . "issuer") | nindent 2 }}
+  annotations:
+    # Pods without cluster DNS dial this Service's address, so a reinstall must find the same one.
+    helm.sh/resource-policy: keep
 spec:
   {{- with .Values.issuer.clusterIP }}
   clusterIP: {{ quote . }}
