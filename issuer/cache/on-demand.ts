@@ -16,6 +16,8 @@ interface Watched {
 }
 
 const MAX_WATCHES = 200;
+/** So that one namespace cannot use them all. */
+const MAX_WATCHES_PER_NAMESPACE = 25;
 /** A running pod reads its ConfigMap at least once a minute. */
 const IDLE_MS = 150_000;
 
@@ -51,6 +53,13 @@ export class OnDemandConfigMaps {
       throw new Refusal(
         'Overloaded',
         `this issuer already follows ${MAX_WATCHES} hosts ConfigMaps: wait, or raise the Helm value issuer.replicas`,
+      );
+    }
+    const ofNamespace = [...this.#watched.keys()].filter((key) => key.startsWith(`${namespace}/`));
+    if (ofNamespace.length >= MAX_WATCHES_PER_NAMESPACE) {
+      throw new Refusal(
+        'Overloaded',
+        `the namespace already uses ${MAX_WATCHES_PER_NAMESPACE} hosts ConfigMaps: merge some, or wait for other pods to end`,
       );
     }
     const stop = childController(this.#runtime.signal);

@@ -130,3 +130,18 @@ describe('a pod with hosts', () => {
     await eventually(() => expect(rig.events().at(-1).message).toContain('hosts.enabled'));
   });
 });
+
+test('one namespace cannot use up the lists that an issuer follows', async () => {
+  const rig = await startRig();
+  rig.putClass('fleet', { allow: ALLOW });
+  rig.putNamespace('other');
+  const [greedy, other] = [await rig.createPod(), await rig.createPod({ namespace: 'other' })];
+  const ask = async (pod, hosts) => {
+    const request = { credential: 'default', class: 'fleet', names: [], hosts };
+    return (await rig.call('/v1/offer', pod, { request, podIPs: [] })).body;
+  };
+  await eventually(async () => expect((await ask(greedy, 'list-0')).code).toBe('WaitingForHosts'));
+  for (let index = 1; index < 25; index++) await ask(greedy, `list-${index}`);
+  expect(await ask(greedy, 'one-more')).toMatchObject({ code: 'Overloaded', message: expect.stringContaining('25') });
+  expect((await ask(other, 'list-0')).code).toBe('WaitingForHosts');
+});
