@@ -1,4 +1,4 @@
-/** PKCS#12 stores (RFC 7292). forge's own writer handles only RSA, and Java sees its truststores as empty. */
+/** PKCS#12 stores (RFC 7292). node-forge's writer would not do: it handles only RSA, and Java sees its truststores as empty. */
 import { createHash, createHmac, type KeyObject, randomBytes, type X509Certificate } from 'node:crypto';
 import { rootId } from '../../shared/x509/certificate.ts';
 import { bmp, type Der, decode, explicit, integer, NULL, octets, oid, sequence, set } from '../../shared/x509/der.ts';
