@@ -17,7 +17,8 @@ export async function waitAtGate(
   const reasons: string[] = [];
   for (const credential of config.credentials) {
     if (await waitForFiles(config, credential, podIPs, clock, deadline)) continue;
-    const status = notesOf(config, credential).read(STATUS_NOTE) || 'the sidecar has had no answer from the issuer yet';
+    const status =
+      notesOf(config, credential).read(STATUS_NOTE) || 'nothing has failed, and the sidecar is still getting it';
     reasons.push(`podtls credential "${credential.request.credential}" is not ready: ${status}`);
   }
   return reasons.length > 0 ? reasons.join('\n') : undefined;
