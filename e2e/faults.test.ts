@@ -14,6 +14,7 @@ import {
   type Namespace,
   PODTLS_NAMESPACE,
   pod,
+  restartsOf,
   uninstallPodtls,
   upgradePodtls,
 } from './support/index.ts';
@@ -45,7 +46,7 @@ async function lastingState() {
   return {
     pods: pods.map((each) => ({
       ready: readyCondition(each),
-      restarts: [...each.status.initContainerStatuses, ...each.status.containerStatuses].map((c) => c.restartCount),
+      restarts: restartsOf(each),
     })),
     files: (await reports()).map(({ badFiles, ca }) => ({ badFiles, ca })),
     stored: JSON.parse(atob((await own().get('Secret', CA_SECRET)).data['ca.json'])).generations.map(
@@ -241,13 +242,15 @@ test('every podtls pod is killed, for longer than a lifetime (cases 15 and 24)',
 
 test('podtls is uninstalled and installed again', async () => {
   const bundle = await caBundle();
+  const address = async () => (await own().get('Service', 'podtls-issuer')).spec.clusterIP;
+  const addressBefore = await address();
   await uninstallPodtls(cluster);
   await certificatesExpire();
   expect(await lastingState()).toEqual(before);
 
   await installPodtls(cluster, { values });
   await renewalHeals();
-  expect(await caBundle()).toBe(bundle);
+  expect([await caBundle(), await address()]).toEqual([bundle, addressBefore]);
   await eventually(admit, { timeout: HEAL_MS });
 });
 

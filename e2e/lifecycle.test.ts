@@ -1,8 +1,7 @@
 // Takes about 50 s.
 import { X509Certificate } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
-import { restartsOf } from './support/hello.ts';
-import { busyboxImage, eventually, pod, sharedCluster } from './support/index.ts';
+import { busyboxImage, eventually, pod, restartsOf, sharedCluster } from './support/index.ts';
 
 let cluster;
 let ns;

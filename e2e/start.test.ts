@@ -1,9 +1,18 @@
 // Takes about 35 s.
 import { X509Certificate } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
-import { HELLO_PORT, restartsOf, startHello } from './support/hello.ts';
-import { busyboxImage, container, eventually, handshake, sharedCluster } from './support/index.ts';
+import { applyExample } from './support/apply-example.ts';
+import {
+  busyboxImage,
+  container,
+  eventually,
+  handshake,
+  nodeImage,
+  restartsOf,
+  sharedCluster,
+} from './support/index.ts';
 
+const HELLO_PORT = 8443;
 const FILES = '/var/run/podtls';
 const RESTRICTED = { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } };
 let cluster;
@@ -30,7 +39,8 @@ const keyOf = async (where, name, options?) =>
   ).trim();
 
 test.concurrent('an app that reads its files once verifies by IPv4, IPv6 and Service name, and never restarts', async () => {
-  await startHello(ns);
+  await applyExample(ns, 'quickstart/hello.yaml', await cluster.load(nodeImage()));
+  await ns.ready('hello');
   const ips = await ns.podIPs('hello');
   expect(ips).toEqual([expect.stringContaining('.'), expect.stringContaining(':')]);
   const ca = await ns.trust();

@@ -6,12 +6,30 @@ tests:
     interval: 20s
     input_series:
       # Always caught at its worst, just before a renewal.
-      - { series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="renewing",credential="default"}', values: 3.3+20x30 }
-      - { series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="renewing",credential="default"}', values: 10+0x30 }
-      - { series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="late-once",credential="default"}', values: 5 25 45 61 85+20x26 }
-      - { series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="late-once",credential="default"}', values: 10+0x30 }
-      - { series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="stuck",credential="default"}', values: 10+0x30 }
-      - { series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="stuck",credential="default"}', values: 10+0x30 }
+      - {
+          series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="renewing",credential="default"}',
+          values: 3.3+20x30,
+        }
+      - {
+          series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="renewing",credential="default"}',
+          values: 10+0x30,
+        }
+      - {
+          series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="late-once",credential="default"}',
+          values: 5 25 45 61 85+20x26,
+        }
+      - {
+          series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="late-once",credential="default"}',
+          values: 10+0x30,
+        }
+      - {
+          series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="stuck",credential="default"}',
+          values: 10+0x30,
+        }
+      - {
+          series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="stuck",credential="default"}',
+          values: 10+0x30,
+        }
     promql_expr_test:
       - expr: count by (pod) (count_over_time(ALERTS{alertstate="firing"}[10m]))
         eval_time: 10m
@@ -33,10 +51,22 @@ tests:
   - name: 7 d certificates, with a third and with a quarter left
     interval: 1m
     input_series:
-      - { series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="renewing",credential="default"}', values: 201600+0x20 }
-      - { series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="renewing",credential="default"}', values: 604800+0x20 }
-      - { series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="stuck",credential="default"}', values: 151800+0x20 }
-      - { series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="stuck",credential="default"}', values: 604800+0x20 }
+      - {
+          series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="renewing",credential="default"}',
+          values: 201600+0x20,
+        }
+      - {
+          series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="renewing",credential="default"}',
+          values: 604800+0x20,
+        }
+      - {
+          series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="stuck",credential="default"}',
+          values: 151800+0x20,
+        }
+      - {
+          series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="stuck",credential="default"}',
+          values: 604800+0x20,
+        }
     alert_rule_test:
       - { alertname: PodtlsCertificateNearExpiry, eval_time: 9m, exp_alerts: [] }
       - { alertname: PodtlsCertificateNearExpiry, eval_time: 13m, exp_alerts: *overdue }
@@ -45,11 +75,26 @@ tests:
     interval: 1m
     input_series:
       - { series: 'podtls_served_certificate_stale{namespace="shop",pod="stale",credential="default"}', values: 1+0x10 }
-      - { series: 'podtls_served_certificate_stale{namespace="shop",pod="slow",credential="default"}', values: 1 1 0 1 1 0 1 1 0 1 1 }
-      - { series: 'podtls_reloads_total{namespace="shop",pod="deaf",credential="default",result="failure"}', values: 0+4x10 }
-      - { series: 'podtls_reloads_total{namespace="shop",pod="deaf",credential="default",result="success"}', values: 3+0x10 }
-      - { series: 'podtls_reloads_total{namespace="shop",pod="retried",credential="default",result="failure"}', values: 0+10x10 }
-      - { series: 'podtls_reloads_total{namespace="shop",pod="retried",credential="default",result="success"}', values: 0+10x10 }
+      - {
+          series: 'podtls_served_certificate_stale{namespace="shop",pod="slow",credential="default"}',
+          values: 1 1 0 1 1 0 1 1 0 1 1,
+        }
+      - {
+          series: 'podtls_reloads_total{namespace="shop",pod="deaf",credential="default",result="failure"}',
+          values: 0+4x10,
+        }
+      - {
+          series: 'podtls_reloads_total{namespace="shop",pod="deaf",credential="default",result="success"}',
+          values: 3+0x10,
+        }
+      - {
+          series: 'podtls_reloads_total{namespace="shop",pod="retried",credential="default",result="failure"}',
+          values: 0+10x10,
+        }
+      - {
+          series: 'podtls_reloads_total{namespace="shop",pod="retried",credential="default",result="success"}',
+          values: 0+10x10,
+        }
     alert_rule_test:
       - { alertname: PodtlsAppStale, eval_time: 4m, exp_alerts: [] }
     promql_expr_test:

@@ -6,7 +6,7 @@ export { handshake } from './handshake.ts';
 export { APP_UID, busyboxImage, nodeImage, programImage } from './images.ts';
 export { callIssuer } from './issuer.ts';
 export { container, deployment, pod, service } from './manifests.ts';
-export { isReady, type Namespace } from './namespace.ts';
+export { isReady, type Namespace, restartsOf } from './namespace.ts';
 export { hostPort } from './network.ts';
 export { outsideData } from './outside-data.ts';
 export { podtlsImage } from './podtls-image.ts';

@@ -129,3 +129,8 @@ export class Namespace extends Api {
 export function isReady({ status }: Manifest): boolean {
   return status.conditions?.some((each: Manifest) => each.type === 'Ready' && each.status === 'True') ?? false;
 }
+
+/** Of each init container, then of each container. */
+export function restartsOf({ status }: Manifest): number[] {
+  return [...status.initContainerStatuses, ...status.containerStatuses].map(({ restartCount }) => restartCount);
+}

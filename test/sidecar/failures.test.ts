@@ -26,11 +26,7 @@ async function silentPort() {
 
 test.each([
   ['a closed port', (_issuer, rig) => rig.stop(), /connect to the issuer at 127.0.0.1 .*ECONNREFUSED.*NetworkPolicies/],
-  [
-    'a silent port',
-    async (issuer) => Object.assign(issuer, { port: await silentPort() }),
-    /TLS handshake .*timed out/,
-  ],
+  ['a silent port', async (issuer) => Object.assign(issuer, { port: await silentPort() }), /TLS handshake .*timed out/],
   [
     'an impostor',
     async ({ caFile }) => writeFileSync(caFile, (await newRoot()).pem),
