@@ -12,6 +12,7 @@ import type { ApiContext } from './context.ts';
 import { issue } from './issue.ts';
 import type { Polls } from './polls.ts';
 import { credentialCall, evictionCall, MAX_BODY_BYTES, offerCall, readBody, servedCall } from './schemas.ts';
+import { endOfTurn } from './turns.ts';
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -57,7 +58,10 @@ export function addRoutes(
     return version === call.known ? reply.code(204).send() : outcome;
   });
 
-  server.post(ROUTES.credential, (request) => issue(context, request.caller, readBody(credentialCall, request.body)));
+  server.post(ROUTES.credential, async (request) => {
+    await endOfTurn();
+    return issue(context, request.caller, readBody(credentialCall, request.body));
+  });
 
   server.post(ROUTES.served, async (request, reply) => {
     await reportServed(context, request.caller, readBody(servedCall, request.body));

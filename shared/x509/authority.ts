@@ -113,5 +113,5 @@ function randomSerial(): Buffer {
 
 /** RFC 7093, method 1. */
 function keyIdOf(info: Der): Buffer {
-  return hash('sha256', bitsOf(childrenOf(info)[1]), 'buffer').subarray(0, 20);
+  return Buffer.from(hash('sha256', bitsOf(childrenOf(info)[1])).slice(0, 40), 'hex');
 }

@@ -52,8 +52,17 @@ export function oid(dotted: string): Der {
 
 /** RFC 5280 wants UTCTime through 2049 and GeneralizedTime after. */
 export function time(ms: number): Der {
-  const text = new Date(ms).toISOString().replace(/[-:T]|\.\d+/g, '');
-  return text < '2050'
+  const date = new Date(ms);
+  const year = date.getUTCFullYear();
+  const fields = [
+    date.getUTCMonth() + 1,
+    date.getUTCDate(),
+    date.getUTCHours(),
+    date.getUTCMinutes(),
+    date.getUTCSeconds(),
+  ];
+  const text = `${fields.reduce((number, field) => number * 100 + field, year)}Z`;
+  return year < 2050
     ? element(TAG.utcTime, [Buffer.from(text.slice(2))])
     : element(TAG.generalizedTime, [Buffer.from(text)]);
 }

@@ -11,7 +11,7 @@ import type { Stage } from './stage.ts';
 const CONNECTIONS = 32;
 /** Enough that no pod uses up its budget. */
 const PODS = 1000;
-const WARM_UP_ROUNDS = 2;
+const WARM_UP_ROUNDS = 3;
 
 export async function issue(stage: Stage): Promise<Result[]> {
   const pods = await stage.fleet.take(Math.min(stage.pods, PODS));
