@@ -1,7 +1,12 @@
-/** A controller that also aborts with `parent`. Unlike AbortSignal.any on Node 20, it leaves nothing behind. */
+/**
+ * A controller that also aborts with `parent`, and leaves nothing on it once aborted. `AbortSignal.any` and the
+ * `signal` option of `addEventListener` both leak on a parent that lives as long as the process.
+ */
 export function childController(parent: AbortSignal): AbortController {
   const child = new AbortController();
-  if (parent.aborted) child.abort();
-  parent.addEventListener('abort', () => child.abort(), { signal: child.signal });
+  const abort = (): void => child.abort();
+  parent.addEventListener('abort', abort);
+  child.signal.addEventListener('abort', () => parent.removeEventListener('abort', abort));
+  if (parent.aborted) abort();
   return child;
 }
