@@ -13,3 +13,8 @@ export function endOfTurn(): Promise<void> {
   );
   return next;
 }
+
+/** Between two steps. It reads no socket and no watch, so nothing that the first step checked can have changed. */
+export function letOthersCatchUp(): Promise<void> {
+  return Promise.resolve();
+}

@@ -5,6 +5,7 @@ import type { Grant, Subject } from '../../shared/protocol.ts';
 import { Refusal } from '../../shared/refusal.ts';
 import type { Csr } from '../../shared/x509/csr.ts';
 import { type Identity, listNames, type Usage } from '../../shared/x509/profile.ts';
+import { letOthersCatchUp } from '../api/turns.ts';
 import { commonNameFor } from '../names/common-name.ts';
 import { hostSubjects } from '../names/hosts.ts';
 import { byType, checkEntries } from '../names/resolve.ts';
@@ -55,6 +56,7 @@ export function certificateSource({ settings, log }: SourceContext, signer: Sign
         throw new Refusal('MalformedRequest', 'csrs must hold one CSR for the pod, or one for each host');
       }
       const lifetimeSeconds = lifetimeFor(order);
+      await letOthersCatchUp();
       const jobs = csrs.map(({ host, csr }): SigningJob & { host?: string } => {
         const identity = subjects.find((subject) => subject.host === host);
         if (!identity)
@@ -64,6 +66,7 @@ export function certificateSource({ settings, log }: SourceContext, signer: Sign
           );
         return { order, host, csr: checkCsr(csr, identity, usages), identity, usages, lifetimeSeconds };
       });
+      await letOthersCatchUp();
       const signing = jobs.map(async (job) => {
         const { chain, serial, notAfter } = await signer.sign(job);
         audit(
