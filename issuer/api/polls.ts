@@ -67,7 +67,8 @@ export class Polls {
 
   async #wait(poll: Poll, caller: Caller, call: OfferCall): Promise<Verdict> {
     const { workloads, cluster, topics, events, metrics, signal } = this.#context;
-    const started = performance.now();
+    const deadline = performance.now() + (call.waitSeconds ?? 0) * 1000;
+    let latest = { version: '', since: 0 };
     for (let timeIsUp = false; ; ) {
       if (signal.aborted || poll.stop.signal.aborted) throw new Refusal('Unavailable', 'this issuer is stopping');
       const presence = await locate(caller, workloads, cluster);
@@ -77,8 +78,9 @@ export class Polls {
       poll.code = refusal?.code;
 
       const isNews = verdict.version !== call.known;
-      const holdMs = Math.min((call.waitSeconds ?? 0) * 1000, isNews ? patienceWith(refusal) : Infinity);
-      const leftMs: number = timeIsUp ? 0 : started + holdMs - performance.now();
+      if (verdict.version !== latest.version) latest = { version: verdict.version, since: performance.now() };
+      const answerAt = Math.min(deadline, isNews ? latest.since + patienceWith(refusal) : Infinity);
+      const leftMs: number = timeIsUp ? 0 : answerAt - performance.now();
       if (leftMs <= 0 || !isNews) for (const notice of verdict.notices) void events.emit(presence.pod, notice);
       if (leftMs <= 0) return verdict;
 

@@ -109,3 +109,16 @@ test('an issuer whose clock is 30 s ahead gives a certificate that is valid at o
   await eventually(async () => expect(await rig.registry.metrics()).toContain('podtls_held_polls 1'));
   expect(rig.log().filter((line) => line.audit)).toHaveLength(1);
 });
+
+test('a wait that passes at once leaves no Event, also late in a long poll', async () => {
+  const rig = await startRig();
+  const pod = await rig.createPod({ annotations: { names: 'pod, service=late' } });
+  pod.startSidecar({ podIPs: POD_IPS });
+  // Past the patience for a Service, and within that for an IP.
+  expect(await pod.gate(POD_IPS, 2500)).toContain('not ready');
+  await pod.reportIPs(POD_IPS);
+  await eventually(async () => expect(await rig.registry.metrics()).toContain('reason="WaitingForService"} 1'));
+  rig.putService('late');
+  expect(await pod.gate(POD_IPS, 30_000)).toBeUndefined();
+  expect(rig.events().map(({ reason }) => reason)).not.toContain('WaitingForService');
+});
