@@ -95,8 +95,13 @@ export class Workloads {
     );
   }
 
+  /** A renewal before the first list of listeners would lose their names. A list that fails holds nothing up. */
   get synced(): boolean {
-    return this.#essential().every(({ synced }) => synced);
+    const listeners = [this.#listenersCrd, this.#listeners?.mirror];
+    return (
+      this.#essential().every(({ synced }) => synced) &&
+      listeners.every((mirror) => !mirror || mirror.synced || mirror.failure !== undefined)
+    );
   }
 
   get watches(): Watch[] {
