@@ -41,7 +41,7 @@ issuer:
   # Fixes the issuer's address, which pods without cluster DNS dial.
   clusterIP: ""
   resources:
-    requests: { cpu: 100m, memory: 192Mi }
+    requests: { cpu: 100m, memory: 256Mi }
     limits: { memory: 1Gi }
   autoscaling: { enabled: false, maxReplicas: 10, targetCPUUtilizationPercentage: 300, targetPolls: 0 }
   priorityClassName: ""
@@ -54,7 +54,7 @@ webhook:
   replicas: 2
   timeoutSeconds: 10
   resources:
-    requests: { cpu: 50m, memory: 64Mi }
+    requests: { cpu: 50m, memory: 96Mi }
     limits: { memory: 256Mi }
   autoscaling: { enabled: false, maxReplicas: 10, targetCPUUtilizationPercentage: 300 }
   priorityClassName: ""
