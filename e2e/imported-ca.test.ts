@@ -59,7 +59,7 @@ test('a class moves from its managed CA to an imported one, and no handshake fai
   const oldClient = {
     ca: managedRoot + root.cert,
     identity: key + signCsr(legacy, csr),
-    args: ['-ign_eof', '-ignore_unexpected_eof'],
+    args: ['-ign_eof'],
   };
   await handshake(cluster, { host, port: 8443, ...oldClient });
   await eventually(async () => expect(await ns.logs('server')).toContain('Legacy'));

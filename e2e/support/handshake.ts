@@ -32,7 +32,9 @@ export async function handshake(cluster: Cluster, options: Handshake): Promise<X
     const trust = ['-CAfile', file('ca.pem', ca), '-no-CApath', '-no-CAstore', '-x509_strict', '-verify_return_error'];
     const name = isIP(verify) ? ['-verify_ip', verify] : ['-verify_hostname', verify, '-servername', verify];
     const client = identity ? ['-cert', file('client.pem', identity), '-cert_chain', join(dir, 'client.pem')] : [];
-    const argv = ['openssl', 's_client', '-connect', hostPort(host, port), ...trust, ...name, ...client, ...args];
+    // A server may hang up before we do. One that does so before it has shown its certificate still fails.
+    const connect = ['openssl', 's_client', '-connect', hostPort(host, port), '-ignore_unexpected_eof'];
+    const argv = [...connect, ...trust, ...name, ...client, ...args];
     return new X509Certificate(await cluster.exec(argv, { timeout: 20_000 }));
   } finally {
     rmSync(dir, { recursive: true });
