@@ -1,13 +1,24 @@
-// Takes about 70 s.
-/** A plain install, on the oldest Node that podtls supports. The other files run on the image's own Node. */
+// Takes about 90 s.
+/** One install, from the README to its removal, on the oldest Node that podtls supports. The other files run on the image's own Node. */
+import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
-import { dedicatedCluster, nodeImage, PODTLS_NAMESPACE, pod } from './support/index.ts';
+import {
+  dedicatedCluster,
+  eventually,
+  nodeImage,
+  PODTLS_NAMESPACE,
+  pod,
+  podtlsImage,
+  uninstallPodtls,
+} from './support/index.ts';
+import { followManual } from './support/manual-steps.ts';
 
 let cluster;
 
 beforeAll(async () => {
-  cluster = await dedicatedCluster({ nodeVersion: 20, values: { sidecar: { imagePullSecrets: ['ours'] } } });
+  const values = { clusterDomain: 'Corp.Example.', sidecar: { imagePullSecrets: ['ours'] } };
+  cluster = await dedicatedCluster({ nodeVersion: 20, values });
 });
 
 test.each(['podtls-webhook', 'podtls-issuer'])('helm install --wait leaves two ready replicas of %s', async (name) => {
@@ -28,6 +39,13 @@ test("the README's commands work word for word, on Node 20 too", async () => {
   expect(await cluster.exec(['bash', '-euc', commands])).toMatch(/\nhello\n+$/);
   const sidecarNode = ['exec', 'hello', '-c', 'podtls', '--', '/nodejs/bin/node', '--version'];
   expect(await cluster.kubectl('-n', 'demo', ...sidecarNode)).toMatch(/^v20\./);
+});
+
+test('a custom cluster domain is in lower case, with no trailing dot (case 30)', async () => {
+  const pem = await cluster.kubectl('-n', 'demo', 'exec', 'hello', '-c', 'app', '--', 'cat', '/var/run/podtls/tls.crt');
+  const names = new X509Certificate(pem).subjectAltName.split(', ');
+  expect(names).toContain('DNS:hello.demo.svc.corp.example');
+  expect(names).toContainEqual(expect.stringMatching(/^DNS:[-\d]+\.demo\.pod\.corp\.example$/));
 });
 
 test("our pull secret follows those of the pod's service account (case 14)", async () => {
@@ -69,4 +87,23 @@ test('the chart renders the same bytes each time, with no key and no caBundle, a
   expect(await render()).toBe(first);
   expect(first).not.toMatch(/caBundle:|PRIVATE KEY|kind: Secret/);
   await expect(render('--set', 'issuer.replica=3')).rejects.toThrow('replica');
+});
+
+test("the manual's upgrade keeps the values and the CA, and its uninstall leaves nothing", async () => {
+  const trust = async () => (await cluster.in('demo').get('ConfigMap', 'podtls-trust')).data;
+  const before = await trust();
+  const image = await cluster.load(podtlsImage({ nodeVersion: 24 }));
+  await followManual(cluster, 'operations', 'Upgrade', { VERSION: image.split(':')[1] });
+  await eventually(async () => {
+    const { spec } = await cluster.in('demo').create(pod({ image: 'app' }), { dryRun: 'All' });
+    expect(spec).toMatchObject({ initContainers: [{ image }], imagePullSecrets: [{ name: 'ours' }] });
+  });
+  expect(await trust()).toEqual(before);
+
+  await uninstallPodtls(cluster);
+  await followManual(cluster, 'operations', 'Uninstall');
+  const everything = 'namespaces,configmaps,clusterroles,clusterrolebindings,crds,mutatingwebhookconfigurations';
+  expect(await cluster.kubectl('get', everything, '-A', '--show-labels', '--no-headers')).not.toMatch(
+    /(?<!e2e\.)podtls/,
+  );
 });

@@ -8,6 +8,7 @@ import {
   eventually,
   handshake,
   nodeImage,
+  pod,
   restartsOf,
   sharedCluster,
 } from './support/index.ts';
@@ -85,11 +86,11 @@ test.concurrent('an arbitrary UID with an fsGroup, as on OpenShift, reads the ke
 
 test.concurrent('a mesh proxy starts first, and other users follow our links from a folder that is not sticky (case 13)', async () => {
   const initContainers = [as(1337, { name: 'istio-proxy', restartPolicy: 'Always' })];
-  const pod = await ns.startPod({
+  const started = await ns.startPod({
     name: 'mesh',
     spec: { securityContext: RESTRICTED, initContainers, containers: [as(1000)] },
   });
-  expect(pod.spec.initContainers.map(({ name }) => name)).toEqual(['istio-proxy', 'podtls']);
+  expect(started.spec.initContainers.map(({ name }) => name)).toEqual(['istio-proxy', 'podtls']);
   expect(await keyOf(ns, 'mesh')).toMatch(/^644 65532 /);
   expect(await keyOf(ns, 'mesh', { container: 'istio-proxy' })).toMatch(/^644 /);
   // Under fs.protected_symlinks, the volume's own root would let only the sidecar's user follow them.
@@ -99,9 +100,9 @@ test.concurrent('a mesh proxy starts first, and other users follow our links fro
 
 test('a pod that runs as root gets a sidecar that does not (case 9)', async () => {
   const baseline = await cluster.namespace({ podSecurity: 'baseline' });
-  const pod = await baseline.startPod({ spec: { securityContext: { runAsUser: 0 } } });
+  const started = await baseline.startPod({ spec: { securityContext: { runAsUser: 0 } } });
   expect(await keyOf(baseline, 'app')).toMatch(/^644 65532 /);
-  expect(pod.spec.securityContext).toEqual({ runAsUser: 0 });
+  expect(started.spec.securityContext).toEqual({ runAsUser: 0 });
 });
 
 test.concurrent('kubectl describe shows a refusal and its fix, and the app starts once it is mended', async () => {
@@ -124,4 +125,13 @@ test.concurrent('kubectl describe shows a refusal and its fix, and the app start
   await cluster.create({ apiVersion: 'podtls.io/v1alpha1', kind: 'CredentialClass', metadata: { name }, spec });
   expect(restartsOf(await ns.ready('refused'))).toEqual([0, 0]);
   await cluster.delete('CredentialClass', name);
+});
+
+test.concurrent('a proxy in the environment of every container is ignored (case 22)', async () => {
+  const admitted = await ns.create(pod({ name: 'proxied', image }), { dryRun: 'All' });
+  const proxy = { HTTPS_PROXY: 'http://127.0.0.1:1', HTTP_PROXY: 'http://127.0.0.1:1', NODE_USE_ENV_PROXY: '1' };
+  admitted.spec.initContainers[0].env.push(...Object.entries(proxy).map(([name, value]) => ({ name, value })));
+  await ns.create({ ...pod({ name: 'proxied', image }), spec: admitted.spec });
+  const { spec } = await ns.ready('proxied');
+  expect(spec.initContainers[0].env).toContainEqual({ name: 'NODE_USE_ENV_PROXY', value: '1' });
 });
