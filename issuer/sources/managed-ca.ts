@@ -16,7 +16,7 @@ export const managedCaSpec = z.object({
     .prefault('365d'),
 });
 
-export function caSecretName(className: string): string {
+function caSecretName(className: string): string {
   return `podtls-ca-${className}`;
 }
 

@@ -8,7 +8,7 @@ import type { Member } from './fleet.ts';
 /** The issuer remembers nothing of a CSR, so using one again saves only the load generator's time. */
 const csrs = new Map<string, string>();
 
-export function askOf({ ip }: Member): Ask {
+function askOf({ ip }: Member): Ask {
   return { request: { credential: 'default', class: 'default', names: ['pod', 'services'] }, podIPs: [ip] };
 }
 
