@@ -15,6 +15,7 @@ export const NOTICES = {
   CAExpiring: 'Warning',
   NameLeftOut: 'Warning',
   ServedCertificateStale: 'Warning',
+  VerifyPortSilent: 'Warning',
   ServedCertificateCurrent: 'Normal',
   EvictedForRenewal: 'Normal',
 } as const;

@@ -92,6 +92,8 @@ export interface ServedCall {
   credential: string;
   port: number;
   stale: boolean;
+  /** Nothing has completed a handshake on the port for minutes, so what the app serves is not known. */
+  silent?: boolean;
 }
 
 /** Asks the issuer to evict the calling pod. Answered with 204. */

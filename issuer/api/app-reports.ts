@@ -14,7 +14,7 @@ export const EVICTION_DISABLED =
 export async function reportServed(
   context: ApiContext,
   caller: Caller,
-  { credential, port, stale }: ServedCall,
+  { credential, port, stale, silent }: ServedCall,
 ): Promise<void> {
   const { events } = context;
   const pod = await findPod(context, caller);
@@ -26,9 +26,14 @@ export async function reportServed(
     reason: 'ServedCertificateCurrent',
     message: `the app serves the current certificate on port ${port} (credential "${credential}")`,
   } as const;
-  // Both go: the other replica may have removed an Event that this one remembers, and a repeat must renew its Event.
-  await Promise.all([behind, current].map((notice) => events.withdraw(pod, notice)));
-  await events.emit(pod, stale ? behind : current);
+  const unknown = {
+    reason: 'VerifyPortSilent',
+    message: `nothing completes a TLS handshake on port ${port} (credential "${credential}"), so no reload is confirmed: check podtls.io/verify-port, and the log of container podtls`,
+  } as const;
+  // All go: the other replica may have removed an Event that this one remembers, and a repeat must renew its Event.
+  await Promise.all([behind, unknown, current].map((notice) => events.withdraw(pod, notice)));
+  if (silent) await events.emit(pod, unknown);
+  else await events.emit(pod, stale ? behind : current);
 }
 
 export async function evict(context: ApiContext, caller: Caller, { credential }: EvictionCall): Promise<void> {

@@ -57,6 +57,7 @@ export const servedCall: z.ZodType<ServedCall> = z.object({
   credential,
   port: z.int().min(1).max(65_535),
   stale: z.boolean(),
+  silent: z.boolean().optional(),
 });
 
 export const evictionCall: z.ZodType<EvictionCall> = z.object({ credential });

@@ -51,12 +51,12 @@ export class AppLink {
     const current: Loaded = { generation, podIPs, notAfter: pair?.notAfter, evictAt: pair && evictionTime(pair) };
     const remember = (): void => notes.write(LOADED_NOTE, JSON.stringify(current));
     const loaded: Loaded | null = JSON.parse(notes.read(LOADED_NOTE) || 'null');
-    if (this.#verifier) metrics.stale(this.#verifier.isStale);
+    if (this.#verifier) metrics.stale(this.#verifier.warning === 'stale');
 
     // In a new sandbox the app has yet to start, and will read these files by itself.
     const isFirst = !loaded || !sameMembers(loaded.podIPs, podIPs);
     if (isFirst) remember();
-    const confirms = pair && (!isFirst || this.#verifier?.isStale);
+    const confirms = pair && (!isFirst || this.#verifier?.warning);
     await Promise.all([
       confirms && this.#verifier?.confirm(pair, signal),
       !isFirst &&

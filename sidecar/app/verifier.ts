@@ -7,7 +7,11 @@ import { reloadGraceMs } from '../schedule.ts';
 import { keepTrying } from '../tasks.ts';
 import { servedCertificate } from './handshake.ts';
 
-const STALE_NOTE = 'reported-stale';
+type Warning = 'stale' | 'silent';
+
+const WARNING_NOTE = 'warning';
+/** Longer than an app takes to start or restart. */
+const SILENCE_MS = 120_000;
 const MAX_PAUSE_MS = 8000;
 /** The API server drops an Event after an hour, and an app can be behind for days. */
 const REMINDER_MS = 20 * 60_000;
@@ -18,6 +22,7 @@ export class Verifier {
   readonly #target: VerifyPort;
   /** Outlives a renewal, so that an app which ignores short certificates is found out too. */
   #behindSince: number | undefined;
+  #silentSince: number | undefined;
   #warnedAt = -Infinity;
   #lastFailure = '';
 
@@ -26,9 +31,9 @@ export class Verifier {
     this.#target = target;
   }
 
-  /** Whether the issuer may hold a warning that the app is behind. */
-  get isStale(): boolean {
-    return this.#context.notes.read(STALE_NOTE) === 'true';
+  /** The warning that the issuer may hold about the app. */
+  get warning(): Warning | undefined {
+    return (this.#context.notes.read(WARNING_NOTE) || undefined) as Warning | undefined;
   }
 
   /** Ends when the app serves `pair` and the issuer knows it, or when `signal` aborts. */
@@ -47,32 +52,54 @@ export class Verifier {
   }
 
   async #check(pair: KeyPair, signal: AbortSignal): Promise<boolean> {
-    const { podIPs, clock } = this.#context;
-    const served = await servedCertificate(['127.0.0.1', ...podIPs, '::1'], this.#target, pair);
+    const { metrics, clock } = this.#context;
+    const served = await this.#ask(pair, signal);
     signal.throwIfAborted();
     const isCurrent = fromPem('CERTIFICATE', pair.chain)[0]?.equals(served) ?? false;
     this.#behindSince = isCurrent ? undefined : (this.#behindSince ?? clock.now());
     if (this.#behindSince === undefined || clock.now() - this.#behindSince >= reloadGraceMs(pair)) {
-      await this.#report(!isCurrent, signal);
+      metrics.stale(!isCurrent);
+      await (isCurrent ? this.#clear(signal) : this.#warn('stale', signal));
     }
     return isCurrent;
   }
 
-  async #report(stale: boolean, signal: AbortSignal): Promise<void> {
-    const { config, issuer, notes, metrics, log, clock } = this.#context;
-    metrics.stale(stale);
-    if (!stale) this.#warnedAt = -Infinity;
-    if (stale ? clock.now() - this.#warnedAt < REMINDER_MS : !this.isStale) return;
-    // Noted before the call: a warning whose answer is lost must still be cleared later.
-    notes.write(STALE_NOTE, 'true');
-    const { port } = this.#target;
-    await issuer.served({ credential: config.request.credential, port, stale }, signal);
-    if (stale) {
-      this.#warnedAt = clock.now();
-      log.warn({ port }, 'the app still serves an old certificate');
-    } else {
-      notes.write(STALE_NOTE, 'false');
-      log.info({ port }, 'the app serves the current certificate again');
+  /** A wrong port would otherwise look like an app that is never behind. */
+  async #ask(pair: KeyPair, signal: AbortSignal): Promise<Buffer> {
+    const { podIPs, clock } = this.#context;
+    try {
+      const served = await servedCertificate(['127.0.0.1', ...podIPs, '::1'], this.#target, pair);
+      this.#silentSince = undefined;
+      return served;
+    } catch (error) {
+      this.#silentSince ??= clock.now();
+      if (clock.now() - this.#silentSince >= SILENCE_MS) await this.#warn('silent', signal);
+      throw error;
     }
+  }
+
+  async #warn(warning: Warning, signal: AbortSignal): Promise<void> {
+    const { notes, log, clock } = this.#context;
+    if (warning === this.warning && clock.now() - this.#warnedAt < REMINDER_MS) return;
+    this.#warnedAt = -Infinity;
+    // Noted before the call: a warning whose answer is lost must still be cleared later.
+    notes.write(WARNING_NOTE, warning);
+    await this.#report(warning, signal);
+    this.#warnedAt = clock.now();
+    if (warning === 'stale') log.warn({ port: this.#target.port }, 'the app still serves an old certificate');
+  }
+
+  async #clear(signal: AbortSignal): Promise<void> {
+    if (!this.warning) return;
+    this.#warnedAt = -Infinity;
+    await this.#report(undefined, signal);
+    this.#context.notes.write(WARNING_NOTE, '');
+    this.#context.log.info({ port: this.#target.port }, 'the app serves the current certificate again');
+  }
+
+  #report(warning: Warning | undefined, signal: AbortSignal): Promise<void> {
+    const { config, issuer } = this.#context;
+    const where = { credential: config.request.credential, port: this.#target.port };
+    return issuer.served({ ...where, stale: warning === 'stale', silent: warning === 'silent' }, signal);
   }
 }

@@ -31,7 +31,7 @@ async function startStale(cleanUp, options = {}) {
       expect(rig.events()).toMatchObject([{ reason, type, message: expect.stringContaining(`port ${port}`) }]);
     });
   await reported('ServedCertificateStale', 'Warning', 1000);
-  return { rig, pod, sidecar, reload, reported };
+  return { rig, pod, sidecar, server, reload, reported };
 }
 
 const stranger = await newRoot('stranger');
@@ -62,6 +62,18 @@ test.concurrent('the Event comes back after the API server has dropped it', asyn
   const { rig, reported } = await startStale(t.onTestFinished);
   await rig.cluster.delete(EVENTS, rig.events()[0].metadata);
   await reported('ServedCertificateStale', 'Warning', 60_000);
+});
+
+test.concurrent('a port that stays silent is reported, and cleared once the app answers', async (t) => {
+  const { pod, reload, reported, server } = await startStale(t.onTestFinished);
+  const hangUp = (socket) => socket.destroy();
+  const [serve] = server.listeners('connection');
+  server.off('connection', serve).on('connection', hangUp);
+  await reported('VerifyPortSilent', 'Warning', 10_000);
+  reload();
+  server.off('connection', hangUp).on('connection', serve);
+  await reported('ServedCertificateCurrent', 'Normal');
+  expect(await metric(pod, STALE)).toBe(0);
 });
 
 test.concurrent('the Event follows the last report, whichever replica hears it', async (t) => {
