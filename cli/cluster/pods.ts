@@ -1,9 +1,10 @@
 /** What a stored pod and its Events say about podtls. */
+
 import type { CoreV1Event, V1Namespace, V1Pod } from '@kubernetes/client-node';
 import { trimNamespace, trimPod } from '../../issuer/cache/objects.ts';
 import { isOptedIn } from '../../issuer/caller/live.ts';
-import { POD_OPTIONS } from '../../shared/annotations/options.ts';
-import { INJECT_ANNOTATION, isExemptNamespace, SIDECAR_NAME } from '../../shared/contract.ts';
+import { optsIn } from '../../shared/annotations/parse.ts';
+import { isExemptNamespace, SIDECAR_NAME } from '../../shared/contract.ts';
 import { REFUSALS } from '../../shared/refusal.ts';
 import { CONFIG_ENV, type SidecarConfig } from '../../shared/sidecar-config.ts';
 import { exemptNamespace, unlabelledNamespace } from '../opt-in.ts';
@@ -39,9 +40,8 @@ export function sidecarConfigOf({ spec }: V1Pod): SidecarConfig | undefined {
 
 /** A value that cannot be read counts, since the webhook would refuse the pod. */
 export function asksForInjection({ metadata }: V1Pod): boolean {
-  const value = metadata?.annotations?.[INJECT_ANNOTATION];
   try {
-    return value !== undefined && POD_OPTIONS.inject(value.trim().replace(/,$/, ''));
+    return optsIn(metadata?.annotations);
   } catch {
     return true;
   }

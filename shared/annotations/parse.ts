@@ -21,8 +21,7 @@ const MAX_VALUE_LENGTH = 16_384;
 
 /** What a pod asks for, or undefined if it has not opted in. Throws InvalidValue, naming the annotation. */
 export function parseAnnotations(annotations: Record<string, string> = {}): PodRequest | undefined {
-  const inject = annotations[INJECT_ANNOTATION];
-  if (inject === undefined || !readValue(INJECT_ANNOTATION, inject, POD_OPTIONS.inject)) return undefined;
+  if (!optsIn(annotations)) return undefined;
 
   const defaults: Record<string, unknown> = {};
   const further = new Map<string, Record<string, unknown>>();
@@ -40,6 +39,12 @@ export function parseAnnotations(annotations: Record<string, string> = {}): PodR
   }
   const others = [...further.keys()].sort().map((name) => describeCredential(name, further.get(name) ?? {}));
   return { options: defaults, credentials: [describeCredential(DEFAULT_CREDENTIAL, defaults), ...others] };
+}
+
+/** Throws InvalidValue for a value that is neither true nor false. */
+export function optsIn(annotations: Record<string, string> = {}): boolean {
+  const inject = annotations[INJECT_ANNOTATION];
+  return inject !== undefined && readValue(INJECT_ANNOTATION, inject, POD_OPTIONS.inject);
 }
 
 function readerFor(key: string, name: string | undefined, option: string): Readers[string] {
