@@ -1,4 +1,4 @@
-import type { CredentialClass } from '../../issuer/kube/resources.ts';
+import { type CredentialClass, readyCondition } from '../../issuer/kube/resources.ts';
 
 export interface Readiness {
   ready: boolean;
@@ -7,7 +7,7 @@ export interface Readiness {
 }
 
 export function readinessOf({ status }: CredentialClass): Readiness {
-  const condition = status?.conditions?.find(({ type }) => type === 'Ready');
+  const condition = readyCondition(status);
   const { reason = 'Unseen', message = 'no issuer has seen it yet: check that podtls-issuer runs' } = condition ?? {};
   return { ready: condition?.status === 'True', reason, message };
 }

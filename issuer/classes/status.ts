@@ -1,5 +1,5 @@
 import { timestamp } from '../ca/rotation.ts';
-import type { CaStatus, CredentialClass } from '../kube/resources.ts';
+import { type CaStatus, type CredentialClass, readyCondition } from '../kube/resources.ts';
 
 export interface Health {
   source?: string;
@@ -14,7 +14,7 @@ export function statusFor(
   now: number,
 ): CredentialClass['status'] {
   const status = problem ? 'False' : 'True';
-  const before = object.status?.conditions?.find(({ type }) => type === 'Ready');
+  const before = readyCondition(object.status);
   const ready = {
     type: 'Ready',
     status,
@@ -28,6 +28,6 @@ export function statusFor(
 
 /** Whether some replica has found the present spec ready. */
 export function isReady({ metadata, status }: CredentialClass): boolean {
-  const ready = status?.conditions?.find(({ type }) => type === 'Ready');
+  const ready = readyCondition(status);
   return ready?.status === 'True' && ready.observedGeneration === metadata?.generation;
 }

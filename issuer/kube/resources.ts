@@ -20,6 +20,10 @@ export interface Condition {
   observedGeneration?: number;
 }
 
+export function readyCondition(status: { conditions?: Condition[] } | undefined): Condition | undefined {
+  return status?.conditions?.find(({ type }) => type === 'Ready');
+}
+
 export interface RootStatus {
   id: string;
   role: 'next' | 'signing' | 'retired';

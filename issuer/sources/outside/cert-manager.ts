@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Refusal } from '../../../shared/refusal.ts';
 import { objectName } from '../../classes/fields.ts';
-import type { CertificateRequest } from '../../kube/resources.ts';
+import { type CertificateRequest, readyCondition } from '../../kube/resources.ts';
 import { toBase64 } from '../../kube/secrets.ts';
 import { certificateSource } from '../certificates.ts';
 import { type Source, type SourceContext, unusable } from '../source.ts';
@@ -55,7 +55,7 @@ export function certManagerSource(spec: () => z.output<typeof certManagerSpec>, 
         annotations: requestAnnotations(job),
         read: (request) => readStatus(request, signer),
         silence: (last) => {
-          const pending = last?.status?.conditions?.find(({ type }) => type === 'Ready');
+          const pending = readyCondition(last?.status);
           const why = pending
             ? describeCondition(pending)
             : 'check that cert-manager runs, and that something approves the request';
