@@ -10,6 +10,9 @@ export const CONFIG_ENV = 'PODTLS_CONFIG';
 /** Holds the downward API's `status.podIPs`, separated by commas. */
 export const POD_IPS_ENV = 'PODTLS_POD_IPS';
 
+/** The startup probe's script in the image. The sidecar knows the probe's process by it. */
+export const PROBE_SCRIPT = '/app/probe.cjs';
+
 export const FILE_NAMES = [
   'tls.crt',
   'tls.key',

@@ -1,9 +1,16 @@
 /** The container that we inject, with the pod's request frozen into its environment. */
+
 import type { V1Container, V1EnvVar, V1PodSpec } from '@kubernetes/client-node';
 import { type Credential, defaultMountPath } from '../shared/annotations/credential.ts';
 import type { PodRequest } from '../shared/annotations/parse.ts';
 import { ISSUER_ADDRESS_KEY, ISSUER_CA_KEY, ISSUER_PORT, ISSUER_SERVICE, SIDECAR_NAME } from '../shared/contract.ts';
-import { CONFIG_ENV, type CredentialConfig, POD_IPS_ENV, type SidecarConfig } from '../shared/sidecar-config.ts';
+import {
+  CONFIG_ENV,
+  type CredentialConfig,
+  POD_IPS_ENV,
+  PROBE_SCRIPT,
+  type SidecarConfig,
+} from '../shared/sidecar-config.ts';
 import { chooseIdentity } from './identity.ts';
 import { chooseResources } from './resources.ts';
 import type { InjectionSettings } from './settings.ts';
@@ -51,7 +58,7 @@ export function buildSidecar(
     ports: config.metricsPort ? [{ name: 'podtls-metrics', containerPort: config.metricsPort }] : undefined,
     // A postStart hook would hold back the pod's status, and with it the IPs that the certificate waits for.
     startupProbe: {
-      exec: { command: [NODE, '/app/probe.cjs'] },
+      exec: { command: [NODE, PROBE_SCRIPT] },
       periodSeconds: 1,
       timeoutSeconds: 30,
       failureThreshold: 1_000_000_000,

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { basename } from 'node:path';
+import { PROBE_SCRIPT } from '../../shared/sidecar-config.ts';
 
 interface Process {
   pid: number;
@@ -52,7 +53,7 @@ function readProcess(pid: number): Process | undefined {
     const status = readFileSync(`/proc/${pid}/status`, 'utf8');
     const [command = '', script] = readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0');
     const field = (key: string): string => new RegExp(`^${key}:\\s*(.*)$`, 'm').exec(status)?.[1] ?? '';
-    if (field('State').startsWith('Z') || script === '/app/probe.cjs') return undefined;
+    if (field('State').startsWith('Z') || script === PROBE_SCRIPT) return undefined;
     const [real, , saved] = field('Uid').split('\t');
     return {
       pid,
