@@ -14,6 +14,12 @@ export const ROUTES = {
 
 export const MAX_WAIT_SECONDS = 60;
 
+/**
+ * An outside signer may not backdate, and its clock may be ahead. The issuer accepts a certificate that starts this
+ * far ahead, and the sidecar waits for it.
+ */
+export const MAX_SIGNER_SKEW_MS = 60_000;
+
 /** What a pod's annotations ask of the issuer. Anyone can write one by hand, so it only chooses. */
 export interface CredentialRequest {
   /** The credential's name within the pod. */

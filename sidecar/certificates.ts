@@ -1,9 +1,16 @@
 /** Gets certificates for keys that are born here, and checks each before it may be published. */
+
 import type { X509Certificate } from 'node:crypto';
 import type { Clock } from '../shared/clock.ts';
 import { LIMITS } from '../shared/contract.ts';
-import type { CredentialCall, Delivery, Grant, Subject } from '../shared/protocol.ts';
-import { bundlePem, parseCertificates, validityOf } from '../shared/x509/certificate.ts';
+import {
+  type CredentialCall,
+  type Delivery,
+  type Grant,
+  MAX_SIGNER_SKEW_MS,
+  type Subject,
+} from '../shared/protocol.ts';
+import { bundlePem, chainEnd, parseCertificates, validityOf } from '../shared/x509/certificate.ts';
 import { chainProblem, leafProblem } from '../shared/x509/chain.ts';
 import { createCsr } from '../shared/x509/csr.ts';
 import { generateKey, type KeyType, privateKeyPem } from '../shared/x509/keys.ts';
@@ -20,9 +27,6 @@ export interface Supply {
   /** The protocol's second step. */
   fetch(csrs?: CredentialCall['csrs']): Promise<Delivery>;
 }
-
-/** An outside signer may not backdate, and its clock may be ahead of ours. */
-const MAX_WAIT_FOR_VALIDITY_MS = 60_000;
 
 export function revisionOf(grant: Grant): string {
   if (grant.kind === 'certificates') return `certificates:${grant.usages}`;
@@ -81,7 +85,7 @@ async function obtainBatch(
 
   const chains = delivery.chains.map(parseCertificates);
   const early = Math.max(...chains.flat().map((certificate) => validityOf(certificate).notBefore)) - clock.now();
-  if (early > 0 && early <= MAX_WAIT_FOR_VALIDITY_MS) await clock.sleep(early + 10);
+  if (early > 0 && early <= MAX_SIGNER_SKEW_MS) await clock.sleep(early + 10);
 
   const receivedAt = clock.now();
   return orders.map(({ subject: { host, ...identity }, keys }, index) => {
@@ -93,7 +97,7 @@ async function obtainBatch(
         `the issuer's certificate was not published: ${problem}. If it is about dates, check this node's clock.`,
       );
     }
-    const notAfter = Math.min(...chain.map((certificate) => validityOf(certificate).notAfter));
+    const notAfter = chainEnd(chain);
     const renewAt = renewalTime(receivedAt, notAfter);
     return {
       host,

@@ -1,8 +1,9 @@
 /** Checks a CA that an admin brings, before it may sign. */
+
 import type { X509Certificate } from 'node:crypto';
 import { InvalidValue, messageOf } from '../../shared/errors.ts';
 import { openAuthority } from '../../shared/x509/authority.ts';
-import { bundlePem, fieldsOf, validityOf } from '../../shared/x509/certificate.ts';
+import { bundlePem, chainEnd, fieldsOf } from '../../shared/x509/certificate.ts';
 import { chainProblem, datesProblem } from '../../shared/x509/chain.ts';
 import { bitsOf, decode } from '../../shared/x509/der.ts';
 import { isStrongKey, STRONG_KEYS } from '../../shared/x509/keys.ts';
@@ -41,7 +42,7 @@ function open(
   // The root sets limits too, even where only the class knows it.
   const path = buildChain(own, [...chain, ...additionalRoots], now);
   const roots = [...chain, ...secret.roots].filter(isSelfSigned);
-  const notAfter = Math.min(...path.map((certificate) => validityOf(certificate).notAfter));
+  const notAfter = chainEnd(path);
   const problem =
     caProblem(own) ??
     (isStrongKey(key) ? undefined : `tls.key is too weak, or of an unusual kind: use ${STRONG_KEYS}`) ??

@@ -1,7 +1,8 @@
 /** Reads the `kubernetes.io/tls` Secrets that people and other tools write. No message quotes their content. */
+
 import { createPrivateKey, type KeyObject, type X509Certificate } from 'node:crypto';
 import { InvalidValue } from '../../shared/errors.ts';
-import { parseCertificates, validityOf } from '../../shared/x509/certificate.ts';
+import { bundlePem, parseCertificates, validityOf } from '../../shared/x509/certificate.ts';
 import { datesProblem, isIssuedBy } from '../../shared/x509/chain.ts';
 import { fromPem, toPem } from '../../shared/x509/pem.ts';
 import { fromBase64 } from '../kube/secrets.ts';
@@ -42,6 +43,11 @@ export function buildChain(first: X509Certificate, pool: readonly X509Certificat
     last = next;
   }
   return chain;
+}
+
+/** As a server sends it: the leaf, even a self-signed one, then its issuers without the root. */
+export function chainPem([leaf, ...issuers]: Chain): string {
+  return bundlePem([leaf, ...issuers.filter((each) => !isSelfSigned(each))]);
 }
 
 /** A bundle often keeps the certificate from before a renewal, or a cross-signed twin of a root, with the same key. */

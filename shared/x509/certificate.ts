@@ -21,6 +21,11 @@ export function validityOf(certificate: X509Certificate): Validity {
   return { notBefore: Date.parse(certificate.validFrom), notAfter: Date.parse(certificate.validTo) };
 }
 
+/** A chain is valid only until the first of its certificates ends. */
+export function chainEnd(chain: readonly X509Certificate[]): number {
+  return Math.min(...chain.map((certificate) => validityOf(certificate).notAfter));
+}
+
 /** The parts that `X509Certificate` shows only as text, or not at all. */
 export interface CertificateFields {
   subject: Der;

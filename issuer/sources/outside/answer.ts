@@ -1,8 +1,10 @@
 /** What the two outside signers have in common: how we ask, and how we judge the answer. */
+
 import type { X509Certificate } from 'node:crypto';
 import { InvalidValue } from '../../../shared/errors.ts';
+import { MAX_SIGNER_SKEW_MS } from '../../../shared/protocol.ts';
 import { Refusal } from '../../../shared/refusal.ts';
-import { bundlePem, fieldsOf, validityOf } from '../../../shared/x509/certificate.ts';
+import { chainEnd, fieldsOf, validityOf } from '../../../shared/x509/certificate.ts';
 import { chainProblem, leafProblem } from '../../../shared/x509/chain.ts';
 import { listNames, readExtendedUsages, USAGE_OIDS } from '../../../shared/x509/profile.ts';
 import { constraintsOf, depthProblem, MIN_LEAF_MS, nameBreach, usageBreach } from '../../ca/constraints.ts';
@@ -10,10 +12,7 @@ import { timestamp } from '../../ca/rotation.ts';
 import type { Condition } from '../../kube/resources.ts';
 import { fromBase64 } from '../../kube/secrets.ts';
 import type { Signed, SigningJob } from '../certificates.ts';
-import { buildChain, type Chain, isSelfSigned, readCertificates } from '../tls-secret.ts';
-
-/** A signer's clock may be ahead. The sidecar waits this long for a certificate to become valid. */
-const SKEW_MS = 60_000;
+import { buildChain, type Chain, chainPem, readCertificates } from '../tls-secret.ts';
 
 /** In the words that both APIs use. */
 export function usageWords({ usages, csr }: SigningJob): string[] {
@@ -60,9 +59,9 @@ export function acceptAnswer(
   const leaf = certificates.find(({ ca }) => !ca) ?? certificates[0];
   if (!leaf) throw dropped(signer, 'it holds no certificate');
   const { notBefore, notAfter } = validityOf(leaf);
-  const start = notBefore > now && notBefore <= now + SKEW_MS ? notBefore : now;
+  const start = notBefore > now && notBefore <= now + MAX_SIGNER_SKEW_MS ? notBefore : now;
   const path = buildChain(leaf, [...certificates, ...roots], start);
-  const end = Math.min(...path.map((each) => validityOf(each).notAfter));
+  const end = chainEnd(path);
   const problem =
     leafProblem(leaf, job.csr.publicKey, job.identity) ??
     purposeProblem(leaf, job) ??
@@ -76,8 +75,7 @@ export function acceptAnswer(
       message: `the certificate is cut short, because the CA of ${signer} ends at ${timestamp(end)}: renew that CA`,
     });
   }
-  const chain = bundlePem(path.filter((each) => each === leaf || !isSelfSigned(each)));
-  return { path, chain, serial: leaf.serialNumber, notAfter };
+  return { path, chain: chainPem(path), serial: leaf.serialNumber, notAfter };
 }
 
 /** Few signers check their own CA's constraints. */

@@ -1,4 +1,5 @@
 /** Hands out certificates that someone else has issued into Secrets. */
+
 import type { V1Secret } from '@kubernetes/client-node';
 import { z } from 'zod';
 import { InvalidValue } from '../../../shared/errors.ts';
@@ -13,7 +14,7 @@ import { digest } from '../../digest.ts';
 import { keyOf, refOf } from '../../kube/cluster.ts';
 import { audit, refuseOptions } from '../order.ts';
 import { type Order, type Source, type SourceContext, unusable } from '../source.ts';
-import { isSelfSigned, readTlsSecret, type TlsMaterial } from '../tls-secret.ts';
+import { chainPem, readTlsSecret, type TlsMaterial } from '../tls-secret.ts';
 import { chooseSecret } from './choose.ts';
 
 export const secretSpec = z.object({ namespace: objectName.optional() });
@@ -77,7 +78,7 @@ function toKeyPair({ key, chain, roots }: TlsMaterial, order: Order, now: number
   const problem = anchors.length > 0 ? chainProblem(chain, anchors, now) : datesProblem(leaf, now);
   if (problem) throw new InvalidValue(problem);
   const pems = {
-    chain: bundlePem(chain.filter((each) => each === leaf || !isSelfSigned(each))),
+    chain: chainPem(chain),
     trust: bundlePem(anchors),
   };
   return { kind: 'keyPair', revision: digest(pems.chain + pems.trust), key: privateKeyPem(key), ...pems };
