@@ -1,11 +1,12 @@
 /** Opens a connection to the issuer step by step, so that a failure names its step. */
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { connect as connectTcp, isIP, type Socket } from 'node:net';
-import { connect as connectTls, type TLSSocket } from 'node:tls';
+import { isIP } from 'node:net';
+import type { TLSSocket } from 'node:tls';
 import { TRUST_CONFIG_MAP } from '../../shared/contract.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { IssuerEndpoint } from '../../shared/sidecar-config.ts';
+import { dialTls } from './dial.ts';
 import { hedged } from './hedge.ts';
 
 const STEP_TIMEOUT_MS = 4000;
@@ -35,9 +36,11 @@ export async function connectToIssuer(
       const address = await source();
       if (!address || !isIP(address) || tried.has(address)) continue;
       tried.add(address);
+      // The webhook's roots never change, so they serve only until the issuer has spoken: one may be distrusted later.
+      const ca = [learnedTrust || (endpoint.roots ?? ''), readIfPresent(endpoint.caFile)];
       const socket = await hedged(hedgeMs, () => {
-        const tcp = connectTcp({ host: address, port: endpoint.port, noDelay: true });
-        return { tcp, opened: secure(tcp, address, endpoint, learnedTrust) };
+        const socket = dialTls(address, endpoint, ca);
+        return { socket, opened: whenSecure(socket, address, endpoint) };
       });
       lastGood.set(endpoint, address);
       return socket;
@@ -57,26 +60,16 @@ function lookUp(host: string): Promise<string> {
   );
 }
 
-async function secure(
-  tcp: Socket,
-  address: string,
-  endpoint: IssuerEndpoint,
-  learnedTrust: string,
-): Promise<TLSSocket> {
-  const { host, port, roots = '', caFile } = endpoint;
+async function whenSecure(socket: TLSSocket, address: string, { host, port }: IssuerEndpoint): Promise<void> {
   await step(
     `connect to the issuer at ${address} port ${port}`,
     'Check that podtls-issuer is running, and that NetworkPolicies and any mesh let the pod reach that port',
-    () => whenOpen(tcp, 'connect'),
+    () => whenOpen(socket, 'connect'),
   );
-  return step(
+  await step(
     `TLS handshake with the issuer ${host}`,
     `Check that no proxy intercepts port ${port}, and that the ConfigMap ${TRUST_CONFIG_MAP} is current`,
-    () => {
-      // The webhook's roots never change, so they serve only until the issuer has spoken: one may be distrusted later.
-      const ca = [learnedTrust || roots, readIfPresent(caFile)];
-      return whenOpen(connectTls({ socket: tcp, servername: host, ca, rejectUnauthorized: true }), 'secureConnect');
-    },
+    () => whenOpen(socket, 'secureConnect'),
   );
 }
 
@@ -96,7 +89,7 @@ async function step<T>(what: string, fix: string, run: () => Promise<T>): Promis
   }
 }
 
-async function whenOpen<T extends Socket>(socket: T, event: string): Promise<T> {
+async function whenOpen(socket: TLSSocket, event: string): Promise<void> {
   const timer = setTimeout(
     () => socket.destroy(new Error(`timed out after ${STEP_TIMEOUT_MS / 1000}s`)),
     STEP_TIMEOUT_MS,
@@ -104,5 +97,4 @@ async function whenOpen<T extends Socket>(socket: T, event: string): Promise<T> 
   // The loser of a race is closed with no error.
   socket.once('close', () => clearTimeout(timer));
   await once(socket, event).finally(() => clearTimeout(timer));
-  return socket;
 }

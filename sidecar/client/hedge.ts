@@ -5,8 +5,8 @@ const MAX_ATTEMPTS = 12;
 
 export interface Attempt<Opened extends Socket> {
   /** Destroying it ends the attempt. */
-  tcp: Socket;
-  opened: Promise<Opened>;
+  socket: Opened;
+  opened: Promise<void>;
 }
 
 /**
@@ -20,19 +20,19 @@ export async function hedged<Opened extends Socket>(
   const losers = new Set<Socket>();
   let timer: NodeJS.Timeout | undefined;
   try {
-    const [tcp, socket] = await new Promise<[Socket, Opened]>((resolve, reject) => {
+    const winner = await new Promise<Opened>((resolve, reject) => {
       const start = (): void => {
-        const { tcp, opened } = attempt();
-        losers.add(tcp);
-        opened.then((socket) => resolve([tcp, socket]), reject);
+        const { socket, opened } = attempt();
+        losers.add(socket);
+        opened.then(() => resolve(socket), reject);
         if (hedgeMs !== undefined && losers.size < MAX_ATTEMPTS) timer = setTimeout(start, hedgeMs);
       };
       start();
     });
-    losers.delete(tcp);
-    return socket;
+    losers.delete(winner);
+    return winner;
   } finally {
     clearTimeout(timer);
-    for (const tcp of losers) tcp.destroy();
+    for (const socket of losers) socket.destroy();
   }
 }

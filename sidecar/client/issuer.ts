@@ -50,8 +50,9 @@ const SIGNING_SECONDS = 40;
 const HEARTBEAT_SHARE = 5 / 8;
 
 export function createIssuerClient(endpoint: IssuerEndpoint, trust: LearnedTrust): Issuer {
-  // An agent of our own takes no notice of HTTPS_PROXY.
-  const agent = new Agent({ keepAlive: true });
+  // An agent of our own takes no notice of HTTPS_PROXY. Given the server's name, it does not test it for an IP address.
+  const settings = { keepAlive: true, servername: endpoint.host };
+  const agent = new Agent(settings);
   agent.createConnection = ({ hedgeMs }: ClientRequestArgs & Partial<Patience>, done) => {
     connectToIssuer(endpoint, trust.read(), hedgeMs).then(
       (socket) => done?.(null, socket),
