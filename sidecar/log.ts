@@ -1,10 +1,18 @@
+import { writeSync } from 'node:fs';
 import type { Log } from '../shared/log.ts';
 
-/** JSON lines in the shape of the issuer's, without pino's weight. */
+const STDOUT = 1;
+
+/** JSON lines in the shape of the issuer's, without the weight of pino or of `process.stdout`. */
 export function jsonLog(base: object): Log {
   const at =
     (level: string): Log['info'] =>
-    (fields, msg) =>
-      process.stdout.write(`${JSON.stringify({ level, time: new Date(), ...base, ...fields, msg })}\n`);
+    (fields, msg) => {
+      try {
+        writeSync(STDOUT, `${JSON.stringify({ level, time: new Date(), ...base, ...fields, msg })}\n`);
+      } catch {
+        // A log that nobody reads must not stop the renewals.
+      }
+    };
   return { info: at('info'), warn: at('warn'), error: at('error') };
 }
