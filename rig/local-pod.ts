@@ -19,6 +19,8 @@ import type { Log } from '../shared/log.ts';
 import { CONFIG_ENV, type SidecarConfig } from '../shared/sidecar-config.ts';
 import { filesDirectory } from '../sidecar/files/layout.ts';
 import { waitAtGate } from '../sidecar/gate.ts';
+import type { SidecarMetrics } from '../sidecar/metrics.ts';
+import { createRegistry } from '../sidecar/registry.ts';
 import { runSidecar } from '../sidecar/sidecar.ts';
 import { LOOPBACK, type LocalPodtls } from './local-podtls.ts';
 import { until } from './until.ts';
@@ -91,11 +93,12 @@ export class LocalPod {
 
   startSidecar({ podIPs, clock = systemClock, passwords = new Map(), log = NO_LOG }: SidecarRun): void {
     const stop = new AbortController();
-    this.registry = new Registry();
-    const { config, registry } = this;
+    const { config } = this;
+    const metrics: SidecarMetrics = new Map();
+    this.registry = createRegistry(metrics);
     this.#running = {
       stop,
-      done: runSidecar({ config, podIPs, passwords, registry, clock, logWith: () => log, signal: stop.signal }),
+      done: runSidecar({ config, podIPs, passwords, metrics, clock, logWith: () => log, signal: stop.signal }),
     };
   }
 

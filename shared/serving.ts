@@ -17,13 +17,15 @@ export const sameLogger = <Logger>(logger: Logger): Logger => logger;
 /** Serves `/metrics`, `/healthz` and `/readyz` over plain HTTP, on every address unless `host` is given. */
 export async function serveStatus(
   where: { port: number; host?: string },
-  registry: Registry,
+  metrics: Registry | (() => Promise<Registry>),
   isReady: () => boolean = () => true,
 ): Promise<Server> {
   const server = createServer(async ({ url = '' }, response) => {
     const [path] = url.split('?');
-    if (path === '/metrics') response.setHeader('content-type', registry.contentType).end(await registry.metrics());
-    else if (path === '/healthz') response.end();
+    if (path === '/metrics') {
+      const registry = typeof metrics === 'function' ? await metrics() : metrics;
+      response.setHeader('content-type', registry.contentType).end(await registry.metrics());
+    } else if (path === '/healthz') response.end();
     else if (path === '/readyz') response.writeHead(isReady() ? 200 : 503).end();
     else response.writeHead(404).end();
   });

@@ -166,7 +166,7 @@ export class CredentialManager {
     this.#held = this.#publisher.publish(material, this.#held);
     this.#proxy?.serve(material);
     this.#trust.published(material.trust);
-    if (this.#everPublished && plan.fetches) metrics.renewal('success');
+    if (this.#everPublished && plan.fetches) metrics.renewals.success++;
     this.#everPublished = true;
     const end = expiryOf(material);
     metrics.holds(material);
@@ -180,7 +180,7 @@ export class CredentialManager {
 
   #report(error: unknown): void {
     const wasRenewing = this.#everPublished && (!this.#held || this.#untilRenewal() <= 0);
-    if (wasRenewing) this.#context.metrics.renewal('failure');
+    if (wasRenewing) this.#context.metrics.renewals.failure++;
     this.#setProblem(messageOf(error));
   }
 

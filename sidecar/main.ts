@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { Registry } from 'prom-client';
+import type { Registry } from 'prom-client';
 import { systemClock } from '../shared/clock.ts';
 import { messageOf } from '../shared/errors.ts';
 import { formatExpiries } from '../shared/once.ts';
@@ -7,6 +7,7 @@ import { serveStatus, terminationSignal } from '../shared/serving.ts';
 import { readEnvironment } from './environment.ts';
 import { watchFootprint } from './footprint.ts';
 import { jsonLog } from './log.ts';
+import type { SidecarMetrics } from './metrics.ts';
 import { runOnce } from './once.ts';
 import type { createProxies, ProxyFactory } from './proxy/proxy.ts';
 import { runSidecar } from './sidecar.ts';
@@ -17,21 +18,22 @@ process.umask(0);
 
 const environment = readEnvironment(process.env);
 const { config } = environment;
-const registry = new Registry();
+const metrics: SidecarMetrics = new Map();
+let registry: Promise<Registry> | undefined;
 const worked = watchFootprint(config, systemClock);
-const options = { ...environment, registry, clock: systemClock, logWith: jsonLog, signal, worked };
+const options = { ...environment, metrics, clock: systemClock, logWith: jsonLog, signal, worked };
 
 if (config.once) void writeOnce(config.once.messageFile);
-else stayResident();
+else void stayResident();
 
-function stayResident(): void {
+async function stayResident(): Promise<void> {
   const port = config.metricsPort;
   if (port !== undefined) {
-    serveStatus({ port }, registry).catch((error) =>
+    serveStatus({ port }, loadRegistry).catch((error) =>
       jsonLog({}).error({ port, error: messageOf(error) }, 'no metrics: set podtls.io/metrics-port to a free port'),
     );
   }
-  const createProxy = config.credentials.some(({ proxy }) => proxy) ? loadProxy() : undefined;
+  const createProxy = config.credentials.some(({ proxy }) => proxy) ? loadProxy(await loadRegistry()) : undefined;
   const running = runSidecar({ ...options, createProxy });
   // Files are written in one synchronous step, so only a proxy has something to finish.
   signal.addEventListener('abort', () => (createProxy ? running.then(() => process.exit(0)) : process.exit(0)));
@@ -50,9 +52,15 @@ async function writeOnce(messageFile: string): Promise<void> {
   process.exit(0);
 }
 
+/** Many pods are never scraped, and none before it has started. */
+function loadRegistry(): Promise<Registry> {
+  registry ??= import('./registry.ts').then(({ createRegistry }) => createRegistry(metrics));
+  return registry;
+}
+
 /** From a bundle of its own, so that other pods do not hold its code. */
-function loadProxy(): ProxyFactory {
+function loadProxy(shared: Registry): ProxyFactory {
   const { createRequire } = process.getBuiltinModule('node:module');
   const bundle: { createProxies: typeof createProxies } = createRequire(__filename)('./proxy.cjs');
-  return bundle.createProxies(registry);
+  return bundle.createProxies(shared);
 }

@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import type { Registry } from 'prom-client';
 import type { Clock } from '../shared/clock.ts';
 import type { Log } from '../shared/log.ts';
 import { createIssuerClient } from './client/issuer.ts';
@@ -9,11 +8,12 @@ import type { PodEnvironment } from './environment.ts';
 import { DEFAULT_STORE_PASSWORD } from './files/formats/pkcs12.ts';
 import { stateOf } from './files/record.ts';
 import { StateStore } from './files/state-store.ts';
-import { createMetrics } from './metrics.ts';
+import { CredentialMetrics, type SidecarMetrics } from './metrics.ts';
 import type { ProxyFactory } from './proxy/proxy.ts';
 
 export interface SidecarOptions extends PodEnvironment, Pick<Context, 'worked'> {
-  registry: Registry;
+  /** Gets an entry for each credential. */
+  metrics: SidecarMetrics;
   clock: Clock;
   /** Makes a log whose every line has these fields. */
   logWith(fields: object): Log;
@@ -29,7 +29,7 @@ export async function runSidecar({
   config,
   podIPs,
   passwords,
-  registry,
+  metrics,
   clock,
   logWith,
   signal,
@@ -42,14 +42,13 @@ export async function runSidecar({
     read: () => podState.read(ISSUER_TRUST_FILE),
     write: (pem) => podState.write(ISSUER_TRUST_FILE, pem),
   });
-  const metricsOf = createMetrics(registry);
   const running = config.credentials.flatMap((each) => {
     const { credential } = each.request;
     const context = {
       config: each,
       password: passwords.get(credential) ?? DEFAULT_STORE_PASSWORD,
       state: stateOf(config, each),
-      metrics: metricsOf(credential),
+      metrics: new CredentialMetrics(),
       log: logWith({ credential }),
       podIPs,
       issuer,
@@ -57,6 +56,7 @@ export async function runSidecar({
       signal,
       worked,
     };
+    metrics.set(credential, context.metrics);
     const proxy = each.proxy && createProxy?.(credential, each.proxy, context);
     return [new CredentialManager(context, proxy).run(), proxy?.run()];
   });

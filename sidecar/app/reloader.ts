@@ -71,12 +71,12 @@ export class Reloader {
     const attempt = async (): Promise<boolean> => {
       try {
         await method.attempt(setting, job);
-        metrics.reload('success');
+        metrics.reloads.success++;
         log.info({}, 'reload sent');
         return true;
       } catch (error) {
         if (signal.aborted) return false;
-        metrics.reload('failure');
+        metrics.reloads.failure++;
         if (messageOf(error) !== lastFailure)
           log.warn({ error: messageOf(error) }, 'reload failed, and will be retried');
         lastFailure = messageOf(error);

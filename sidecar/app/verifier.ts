@@ -4,12 +4,11 @@ import { type VerifyPort, verifyPortsOf } from '../../shared/sidecar-config.ts';
 import { fromPem } from '../../shared/x509/pem.ts';
 import type { Context } from '../context.ts';
 import type { KeyPair } from '../material.ts';
-import type { CredentialMetrics } from '../metrics.ts';
+import type { Served } from '../metrics.ts';
 import { countedProbePauseMs, reloadGraceMs } from '../schedule.ts';
 import { appAddresses, servedCertificate } from './handshake.ts';
 import { PROTOCOLS } from './start-tls.ts';
 
-type Served = Parameters<CredentialMetrics['served']>[0];
 type Warning = 'stale' | 'silent';
 
 /** Longer than an app takes to start or restart. */
@@ -26,7 +25,7 @@ export function createVerifiers(context: Context): Verifier[] {
     (target, index) =>
       new Verifier(context, target, (served) => {
         all[index] = served;
-        context.metrics.served((['stale', 'unknown'] as const).find((worst) => all.includes(worst)) ?? 'current');
+        context.metrics.served = (['stale', 'unknown'] as const).find((worst) => all.includes(worst)) ?? 'current';
       }),
   );
 }

@@ -1,4 +1,5 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
+import { byResult, collector, type Labels } from '../collector.ts';
 
 export const OUTCOMES = ['forwarded', 'handshake_failed', 'client_refused', 'app_unreachable', 'over_limit'] as const;
 export type Outcome = (typeof OUTCOMES)[number];
@@ -11,44 +12,28 @@ export class Traffic {
   readonly outcomes = Object.fromEntries(OUTCOMES.map((outcome) => [outcome, 0])) as Record<Outcome, number>;
 }
 
-type Sample = [labels: Record<string, string>, value: number];
-
 /** Returns a function that gives each port its own series. */
 export function createProxyMetrics(registry: Registry): (credential: string, port: number) => Traffic {
-  const ports: { labels: { credential: string; port: number }; traffic: Traffic }[] = [];
-  const options = (name: string, help: string, more: string[], read: (traffic: Traffic) => Sample[]) => ({
-    name,
-    help,
-    labelNames: ['credential', 'port', ...more],
-    registers: [registry],
-    collect(this: Counter | Gauge) {
-      this.reset();
-      for (const { labels, traffic } of ports) {
-        for (const [own, value] of read(traffic)) this.inc({ ...labels, ...own }, value);
-      }
-    },
-  });
-
-  new Counter(
-    options('podtls_proxy_connections_total', 'Connections to the proxy, by result.', ['result'], ({ outcomes }) =>
-      OUTCOMES.map((result) => [{ result }, outcomes[result]]),
-    ),
+  const ports: [Labels, Traffic][] = [];
+  const define = collector(registry, ['credential', 'port'], () => ports);
+  define(
+    Counter,
+    'podtls_proxy_connections_total',
+    'Connections to the proxy, by result.',
+    ['result'],
+    ({ outcomes }) => byResult(outcomes),
   );
-  new Gauge(
-    options('podtls_proxy_open_connections', 'Open connections, also in their handshake.', [], ({ open }) => [
-      [{}, open],
-    ]),
-  );
-  new Counter(
-    options('podtls_proxy_bytes_total', 'Plain bytes forwarded, by direction.', ['direction'], (traffic) => [
-      [{ direction: 'to_app' }, traffic.bytesToApp],
-      [{ direction: 'to_client' }, traffic.bytesToClient],
-    ]),
-  );
+  define(Gauge, 'podtls_proxy_open_connections', 'Open connections, also in their handshake.', [], ({ open }) => [
+    [{}, open],
+  ]);
+  define(Counter, 'podtls_proxy_bytes_total', 'Plain bytes forwarded, by direction.', ['direction'], (traffic) => [
+    [{ direction: 'to_app' }, traffic.bytesToApp],
+    [{ direction: 'to_client' }, traffic.bytesToClient],
+  ]);
 
   return (credential, port) => {
     const traffic = new Traffic();
-    ports.push({ labels: { credential, port }, traffic });
+    ports.push([{ credential, port }, traffic]);
     return traffic;
   };
 }

@@ -6,6 +6,7 @@ import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
+import { freePort } from '../proxy/support.ts';
 import { eventually, POD_IPS, startRig } from '../support/rig.ts';
 
 const environmentOf = (pod, podIPs) => ({ PODTLS_CONFIG: JSON.stringify(pod.config), PODTLS_POD_IPS: podIPs.join() });
@@ -31,6 +32,32 @@ test('it dials the issuer directly, and its probe passes', async () => {
   }).logged('files published');
   const probe = await promisify(execFile)(process.execPath, ['dist/probe.cjs'], { env: environmentOf(pod, POD_IPS) });
   expect(probe.stdout).toBe('');
+});
+
+test('the first scrape shows what happened before it', async () => {
+  const pod = await (await startRig()).createPod({ annotations: { 'peer.podtls.io/trust-only': 'true' } });
+  await pod.reportIPs(POD_IPS);
+  pod.config.metricsPort = await freePort();
+  launch(pod);
+  expect(await pod.gate(POD_IPS, 30_000)).toBeUndefined();
+  const response = await fetch(`http://127.0.0.1:${pod.config.metricsPort}/metrics`);
+  expect(response.headers.get('content-type')).toContain('text/plain; version=0.0.4');
+  const expiry = Date.parse(pod.certificate().validTo) / 1000;
+  const lines = (await response.text()).split('\n');
+  expect(lines.filter((line) => line.startsWith('podtls_certificate_expiration'))).toEqual([
+    `podtls_certificate_expiration_timestamp_seconds{credential="default"} ${expiry}`,
+  ]);
+  expect(lines).toContain('podtls_renewals_total{credential="peer",result="failure"} 0');
+});
+
+test('it goes on when nobody reads its log', async () => {
+  const rig = await startRig();
+  const pod = await rig.createPod();
+  await pod.reportIPs(POD_IPS);
+  launch(pod).child.stdout.destroy();
+  expect(await pod.gate(POD_IPS, 30_000)).toBeUndefined();
+  rig.putService('later');
+  await eventually(() => expect(pod.certificate().subjectAltName).toContain('later'));
 });
 
 test.each(['mid-request', 'mid-backoff'])('SIGTERM %s ends it with 0', async (when) => {

@@ -121,7 +121,7 @@ export class TrustTracker {
   }
 
   #setProbe(probe: Evidence['probe']): void {
-    this.#context.metrics.trustProbe(probe?.result);
+    this.#context.metrics.trustProbe = probe?.result;
     if (this.#evidence) this.#store({ ...this.#evidence, probe });
   }
 
