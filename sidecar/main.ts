@@ -15,6 +15,8 @@ import { runSidecar } from './sidecar.ts';
 const signal = terminationSignal();
 // Every file is created with its exact mode.
 process.umask(0);
+// Distroless images name their public roots here, and OpenSSL would parse them all. The sidecar trusts none.
+process.env.SSL_CERT_FILE = '/dev/null';
 
 const environment = readEnvironment(process.env);
 const { config } = environment;

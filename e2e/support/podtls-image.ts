@@ -9,6 +9,9 @@ import { NODE_VERSION } from './settings.ts';
 // Distroless has all of libc6. kadmin needs this part of it, which Node does not link to.
 const RESOLVER = `/usr/lib/${machine()}-linux-gnu/libresolv.so.2`;
 
+/** Distroless has Debian's public roots, and a variable that names them. */
+export const PUBLIC_ROOTS = { SSL_CERT_FILE: '/etc/ssl/certs/ca-certificates.crt' };
+
 export interface PodtlsImageOptions {
   nodeVersion?: number;
   /** More to put in the base, such as `{ programs: ['kadmin'] }`. */
@@ -24,8 +27,9 @@ export async function podtlsImage({ nodeVersion = NODE_VERSION, base }: PodtlsIm
 
 export function baseImage({ nodeVersion = NODE_VERSION, base }: PodtlsImageOptions = {}): Promise<Image> {
   // Distroless does not have node on its PATH either.
-  const env = { PATH: '/usr/local/bin:/usr/sbin:/usr/bin' };
-  return programImage({ name: 'base', node: nodeVersion, shell: false, paths: [RESOLVER], env, ...base });
+  const env = { PATH: '/usr/local/bin:/usr/sbin:/usr/bin', ...PUBLIC_ROOTS };
+  const paths = [RESOLVER, PUBLIC_ROOTS.SSL_CERT_FILE];
+  return programImage({ name: 'base', node: nodeVersion, shell: false, paths, env, ...base });
 }
 
 export async function buildDockerfile(

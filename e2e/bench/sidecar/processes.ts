@@ -8,6 +8,7 @@ import { LocalPod } from '../../../rig/local-pod.ts';
 import { type LocalPodtls, startLocalPodtls } from '../../../rig/local-podtls.ts';
 import { INJECTION_ENABLED, INJECTION_LABEL } from '../../../shared/contract.ts';
 import { CONFIG_ENV, POD_IPS_ENV } from '../../../shared/sidecar-config.ts';
+import { PUBLIC_ROOTS } from '../../support/podtls-image.ts';
 
 const NAMESPACE = 'bench';
 const POD_IP = '10.0.0.7';
@@ -23,6 +24,8 @@ export interface BenchPod {
 export type Child = ChildProcessByStdio<null, Readable, null> & { pid: number };
 
 export async function startPodtls(): Promise<LocalPodtls> {
+  // A pod's volumes are in memory.
+  process.env.TMPDIR = '/dev/shm';
   const unlimited = { burst: 1e6, perSecond: 1e6 };
   const podtls = await startLocalPodtls({ settings: { perPod: unlimited } });
   podtls.cluster.put(NAMESPACES, { metadata: { name: NAMESPACE, labels: { [INJECTION_LABEL]: INJECTION_ENABLED } } });
@@ -40,6 +43,7 @@ export async function createPod(podtls: LocalPodtls, annotations: Record<string,
     sidecar: local(container?.command),
     probe: local(container?.startupProbe?.exec?.command),
     env: {
+      ...PUBLIC_ROOTS,
       ...Object.fromEntries(container?.env?.map(({ name, value = '' }) => [name, value]) ?? []),
       [CONFIG_ENV]: JSON.stringify({ ...pod.config, metricsPort: 0 }),
       [POD_IPS_ENV]: POD_IP,
