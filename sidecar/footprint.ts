@@ -4,13 +4,14 @@ import { collectGarbage, releaseMemory, setV8Flag } from '../shared/garbage.ts';
 import type { SidecarConfig } from '../shared/sidecar-config.ts';
 import { isBusy } from '../shared/sidecar-load.ts';
 
-/**
- * Without them V8 compiles whatever has run a few thousand times, which takes up to 6 MiB that never come back. They are
- * set late, because a V8 flag on the command line makes Node discard the compiled code of its own modules.
- */
+/** They are set late, because a V8 flag on the command line makes Node discard the compiled code of its own modules. */
 const IDLE_FLAGS = [
   '--optimize-for-size',
   '--semi-space-growth-factor=1',
+  // A collection drops the bytecode that the start and the last renewal needed, and closes the gaps.
+  '--bytecode-old-age=1',
+  '--compact-on-every-full-gc',
+  // V8 would compile whatever has run a few thousand times, which takes up to 6 MiB that never come back.
   '--no-sparkplug',
   '--no-maglev',
   '--no-turbofan',

@@ -29,6 +29,8 @@ const NODE = '/nodejs/bin/node';
 const NO_PUBLIC_ROOTS = '--use-openssl-ca';
 /** It slows the start by a fifth, so a sidecar that will be idle sets it by itself later. */
 const SMALL_HEAP = '--optimize-for-size';
+/** glibc would keep a heap for each of Node's threads, and never shrink them. */
+const ONE_HEAP = { name: 'MALLOC_ARENA_MAX', value: '1' };
 const DEFAULT_METRICS_PORT = 9405;
 const ISSUER_DIRECTORY = '/podtls/issuer';
 const STATE_DIRECTORY = '/podtls/state';
@@ -61,6 +63,7 @@ export function buildSidecar(
       { name: POD_IPS_ENV, valueFrom: { fieldRef: { fieldPath: 'status.podIPs' } } },
       { name: CONTAINERS_ENV, value: containers.map(({ name }) => name).join(',') },
       ...request.credentials.flatMap(passwordVariable),
+      ...(isBusy(config) ? [] : [{ ...ONE_HEAP }]),
     ],
     ports: config.metricsPort ? [{ name: 'podtls-metrics', containerPort: config.metricsPort }] : undefined,
     // A postStart hook would hold back the pod's status, and with it the IPs that the certificate waits for.
