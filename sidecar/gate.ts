@@ -13,7 +13,7 @@ export async function waitAtGate(
   clock: Clock,
   patienceMs: number,
 ): Promise<string | undefined> {
-  const deadline = performance.now() + patienceMs;
+  const deadline = uptimeMs() + patienceMs;
   const reasons: string[] = [];
   for (const credential of config.credentials) {
     if (await waitForFiles(config, credential, podIPs, clock, deadline)) continue;
@@ -49,7 +49,12 @@ async function waitForFiles(
       examined = generation;
       if (servableFiles(config, credential, podIPs, clock.now())) return true;
     }
-    if (performance.now() >= deadline) return false;
+    if (uptimeMs() >= deadline) return false;
     await clock.sleep(POLL_MS);
   }
+}
+
+/** `performance.now` would have the probe load `node:perf_hooks`. */
+function uptimeMs(): number {
+  return process.uptime() * 1000;
 }

@@ -1,5 +1,5 @@
 /** The startup probe. The kubelet turns what it prints into an Event on the pod. */
-import { systemClock } from '../shared/clock.ts';
+import type { Clock } from '../shared/clock.ts';
 import { splitList } from '../shared/list.ts';
 import { readSettings } from '../shared/settings.ts';
 import { CONFIG_ENV, POD_IPS_ENV, type SidecarConfig } from '../shared/sidecar-config.ts';
@@ -8,9 +8,15 @@ import { waitAtGate } from './gate.ts';
 /** Outlasts an ordinary start, which should leave no warning, and the sidecar's first failed connection. */
 const PATIENCE_MS = 7000;
 
+/** The probe has nothing else to do, so it blocks, and need not load and start Node's timers. */
+const blockingClock: Clock = {
+  now: () => Date.now(),
+  sleep: async (ms) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
+};
+
 async function probe(): Promise<void> {
   const config = readSettings<SidecarConfig>(process.env, CONFIG_ENV);
-  const reason = await waitAtGate(config, await podIPs(), systemClock, PATIENCE_MS);
+  const reason = await waitAtGate(config, await podIPs(), blockingClock, PATIENCE_MS);
   if (reason === undefined) return;
   process.stdout.write(reason);
   process.exitCode = 1;

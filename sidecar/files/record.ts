@@ -1,15 +1,17 @@
 /** What the sidecar records about each generation, for its probe and for itself after a restart. */
-import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sameMembers } from '../../shared/list.ts';
 import type { CredentialConfig, SidecarConfig } from '../../shared/sidecar-config.ts';
 import { expiryOf, type Material } from '../material.ts';
 import { currentGeneration, filesDirectory } from './layout.ts';
+import type { File } from './render.ts';
 import { StateStore } from './state-store.ts';
 
 /** The state file that says why a credential has no files yet. */
 export const STATUS_FILE = 'status';
+
+const MAX_COPY_BYTES = 8192;
 
 export interface Published {
   generation: string;
@@ -18,14 +20,20 @@ export interface Published {
   podIPs: string[];
   /** Each file's digest, by path. */
   digests: Record<string, string>;
+  /** The pod's own small files in base64. Comparing them spares the probe the loading of `node:crypto`. */
+  copies?: Record<string, string>;
 }
 
 export function stateOf({ stateDirectory }: SidecarConfig, { request }: CredentialConfig): StateStore {
   return new StateStore(stateDirectory, 'credentials', request.credential);
 }
 
-export function digestOf(content: string | Buffer): string {
-  return createHash('sha256').update(content).digest('base64url');
+export function describeFiles(files: File[]): Pick<Published, 'digests' | 'copies'> {
+  const small = files.filter(({ path, content }) => !path.includes('/') && content.length <= MAX_COPY_BYTES);
+  return {
+    digests: Object.fromEntries(files.map(({ path, content }) => [path, digestOf(content)])),
+    copies: Object.fromEntries(small.map(({ path, content }) => [path, Buffer.from(content).toString('base64')])),
+  };
 }
 
 export function readPublished(volume: string, state: StateStore): Published | undefined {
@@ -38,7 +46,7 @@ export function readPublished(volume: string, state: StateStore): Published | un
  * it is enough that they are the same bytes, have not expired, and name the pod's present IPs.
  */
 export function isServable(
-  { material, podIPs, digests }: Published,
+  { material, podIPs, digests, copies = {} }: Published,
   volume: string,
   currentIPs: string[],
   now: number,
@@ -46,10 +54,15 @@ export function isServable(
   const namesThePod = material.pairs.some(({ identity }) => identity?.ips.some((ip) => podIPs.includes(ip)));
   if (now >= expiryOf(material) || (namesThePod && !sameMembers(podIPs, currentIPs))) return false;
   try {
-    return Object.entries(digests).every(
-      ([path, digest]) => digestOf(readFileSync(join(filesDirectory(volume), path))) === digest,
-    );
+    return Object.entries(digests).every(([path, digest]) => {
+      const content = readFileSync(join(filesDirectory(volume), path));
+      return Object.hasOwn(copies, path) ? content.toString('base64') === copies[path] : digestOf(content) === digest;
+    });
   } catch {
     return false;
   }
+}
+
+function digestOf(content: string | Buffer): string {
+  return process.getBuiltinModule('node:crypto').hash('sha256', content, 'base64url');
 }

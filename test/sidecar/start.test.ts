@@ -1,6 +1,8 @@
+import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { readPublished, stateOf } from '../../sidecar/files/record.ts';
 import { verifyStrictly } from '../support/openssl.ts';
 import { eventually, POD_IPS, shiftedClock, startRig } from '../support/rig.ts';
 
@@ -100,6 +102,26 @@ test('damaged files close the gate, and are replaced', async () => {
   pod.startSidecar({ podIPs: POD_IPS });
   expect(await pod.gate(POD_IPS, 30_000)).toBeUndefined();
   expect(pod.read('tls.key')).toContain('PRIVATE KEY');
+});
+
+test.each(['tls.key', 'system-ca.crt'])('one changed byte in %s closes the gate', async (file) => {
+  const pod = await (await startRig()).startPod({ annotations: { 'system-trust': 'true' } });
+  await pod.stopSidecar();
+  writeFileSync(join(pod.directory(), file), pod.read(file).replace('BEGIN', 'BEGAN'));
+  expect(await pod.gate(POD_IPS, 0)).toContain('not ready');
+});
+
+test('files whose record has only digests, as earlier sidecars wrote it, open the gate until they are damaged', async () => {
+  const pod = await (await startRig()).startPod();
+  await pod.stopSidecar();
+  const [credential] = pod.config.credentials;
+  const state = stateOf(pod.config, credential);
+  const { generation, material, podIPs } = readPublished(credential.directory, state);
+  const digests = { 'tls.key': createHash('sha256').update(pod.read('tls.key')).digest('base64url') };
+  state.write(generation, JSON.stringify({ generation, material, podIPs, digests }));
+  expect(await pod.gate(POD_IPS, 0)).toBeUndefined();
+  writeFileSync(join(pod.directory(), 'tls.key'), 'damaged');
+  expect(await pod.gate(POD_IPS, 0)).toContain('not ready');
 });
 
 test('an issuer whose clock is 30 s ahead gives a certificate that is valid at once, and not due', async () => {
