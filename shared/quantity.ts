@@ -7,5 +7,7 @@ const SUFFIXES: Record<string, number> = {
 export function milliUnits(quantity: string | number): number {
   const [, amount, suffix = ''] =
     /^\+?((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)([a-zA-Z]{0,2})$/.exec(`${quantity}`) ?? [];
-  return Math.ceil(Number((Number(amount) * (SUFFIXES[suffix] ?? Number.NaN) * 1000).toPrecision(15)));
+  const thousandths = Number(amount) * (SUFFIXES[suffix] ?? Number.NaN) * 1000;
+  // A float's error must not be rounded up.
+  return Number.isSafeInteger(thousandths) ? thousandths : Math.ceil(Number(thousandths.toPrecision(15)));
 }

@@ -24,7 +24,6 @@ export interface Survey {
 export function survey({ metadata, spec }: Pod): Survey {
   const volumes = spec.volumes ?? [];
   const tokens = new Set(volumes.filter(holdsOurToken).map(({ name }) => name));
-  const declared = new Set(volumes.map(({ name }) => name));
   const all = containersOf(spec).filter(({ container }) => !isRunner(container));
   const sidecar = all.find(
     ({ container, startOrder }) =>
@@ -34,15 +33,20 @@ export function survey({ metadata, spec }: Pod): Survey {
         container.volumeMounts?.some(({ name }) => tokens.has(name))),
   );
   const injected = sidecar !== undefined || tokens.size > 0;
-  const ours = injected ? volumes.filter(looksInjected) : [];
+  const ourVolumes = new Set(injected ? volumes.filter(looksInjected).map(({ name }) => name) : undefined);
   // Some tools strip a copied pod's volumes and leave their mounts.
-  const orphans = all
-    .flatMap(({ container }) => container.volumeMounts ?? [])
-    .filter(({ name }) => isOurVolumeName(name) && !declared.has(name));
+  let declared: Set<string> | undefined;
+  for (const { container } of all) {
+    for (const { name } of container.volumeMounts ?? []) {
+      if (!isOurVolumeName(name)) continue;
+      declared ??= new Set(volumes.map((volume) => volume.name));
+      if (!declared.has(name)) ourVolumes.add(name);
+    }
+  }
   return {
     sidecar,
     wasInjected: injected || metadata?.labels?.[INJECTED_LABEL] !== undefined,
-    ourVolumes: new Set([...ours, ...orphans].map(({ name }) => name)),
+    ourVolumes,
     others: all.filter((placed) => placed !== sidecar),
   };
 }

@@ -1,57 +1,51 @@
 /** The webhook's whole decision: a pure function from a pod to a patch. */
 import type { V1PodSpec } from '@kubernetes/client-node';
-import { type PodRequest, parseAnnotations } from '../shared/annotations/parse.ts';
+import type { PodRequest } from '../shared/annotations/parse.ts';
 import { INJECTED_LABEL, isExemptNamespace } from '../shared/contract.ts';
 import { InvalidValue } from '../shared/errors.ts';
 import { survey } from './earlier.ts';
-import { checkContainerCount, encodePatch } from './limits.ts';
+import { encodePatch } from './encode.ts';
+import { checkContainerCount } from './limits.ts';
 import { patchMounts } from './mounts.ts';
 import { append, type Operation, reconcile, setKey } from './patch.ts';
 import { placeSidecar } from './placement.ts';
 import type { Pod } from './pod.ts';
+import { partsFor } from './reuse.ts';
 import { findObstacle } from './rules.ts';
 import { placeRunners } from './runner.ts';
 import type { InjectionContext, InjectionSettings } from './settings.ts';
 import { patchSystemTrust } from './system-trust.ts';
-import { buildVolumes } from './volumes.ts';
 
 /** The patch for a new pod, which is empty if there is nothing to do. Throws InvalidValue to refuse the pod. */
 export function inject(pod: Pod, namespace: string, context: InjectionContext): Operation[] {
-  const patch = buildPatch(pod, namespace, context);
-  encodePatch(patch);
-  return patch;
+  // Through JSON, since patches share their values, and a caller may change them.
+  return JSON.parse(encodePatch(buildPatch(pod, namespace, context)));
 }
 
 /** The same patch as JSON, or nothing if it is empty. */
-export function injectAsJson(pod: Pod, namespace: string, context: InjectionContext): Buffer | undefined {
+export function injectAsJson(pod: Pod, namespace: string, context: InjectionContext): string | undefined {
   const patch = buildPatch(pod, namespace, context);
   return patch.length > 0 ? encodePatch(patch) : undefined;
 }
 
 function buildPatch(pod: Pod, namespace: string, context: InjectionContext): Operation[] {
-  const request = isExemptNamespace(namespace, context.namespace)
-    ? undefined
-    : parseAnnotations(pod.metadata?.annotations);
-  if (!request) return [];
+  const parts = isExemptNamespace(namespace, context.namespace) ? undefined : partsFor(pod.metadata?.annotations);
+  if (!parts) return [];
 
+  const { request } = parts;
   const { spec } = pod;
   checkContainerCount(spec);
   const found = survey(pod);
   const obstacle = findObstacle(pod, request, found);
   if (obstacle) throw new InvalidValue(obstacle);
 
-  const placement = placeSidecar(spec, request, found, context);
+  const placement = placeSidecar(spec, parts, found, context);
   const patch = [
     // These address init containers by their present index, so they come before the insert.
     ...patchMounts(spec, request.credentials, found, placement),
     ...patchSystemTrust(request.credentials, found, placement),
     ...placement.operations,
-    ...reconcile(
-      '/spec/volumes',
-      spec.volumes,
-      ({ name }) => found.ourVolumes.has(name),
-      buildVolumes(spec, request.credentials),
-    ),
+    ...reconcile('/spec/volumes', spec.volumes, ({ name }) => found.ourVolumes.has(name), parts.volumes(spec)),
     ...addPullSecrets(spec, context),
     ...shareProcesses(spec, request),
     ...setKey('/metadata/labels', pod.metadata?.labels, INJECTED_LABEL, 'true'),

@@ -2,7 +2,6 @@
 import type { V1Container, V1PodSpec } from '@kubernetes/client-node';
 import { SIDECAR_NAME } from '../shared/contract.ts';
 import { InvalidValue } from '../shared/errors.ts';
-import type { Operation } from './patch.ts';
 
 export const MAX_CONTAINERS = 256;
 const MAX_OWN_CONTAINERS = 16;
@@ -22,18 +21,6 @@ export function checkContainerCount({ initContainers, containers }: V1PodSpec): 
   );
 }
 
-/** The patch as JSON. It stops at the limit, since the whole text could be a thousand times the review's size. */
-export function encodePatch(patch: Operation[]): Buffer {
-  const most = MAX_PATCH_KIB * 1024;
-  let text = '';
-  for (const operation of patch) {
-    if (text.length <= most) text += `${text && ','}${JSON.stringify(operation)}`;
-  }
-  const bytes = text.length <= most && Buffer.from(`[${text}]`);
-  if (bytes && bytes.length <= most) return bytes;
-  throw patchTooLarge();
-}
-
 /** For a copy of a user's container, whose strings can be megabytes. Encoding it first would copy them again. */
 export function checkCopySize(container: V1Container): void {
   if (textLength(container) > MAX_PATCH_KIB * 1024) throw patchTooLarge();
@@ -44,7 +31,7 @@ function textLength(value: unknown): number {
   return Object.values(value ?? {}).reduce((sum: number, item) => sum + textLength(item), 0);
 }
 
-function patchTooLarge(): InvalidValue {
+export function patchTooLarge(): InvalidValue {
   return new InvalidValue(
     `podtls would change more than ${MAX_PATCH_KIB} KiB of this pod: give the files to fewer containers with ` +
       'podtls.io/containers, or shorten the podtls.io annotations or the environment that a reload command gets',

@@ -18,6 +18,11 @@ interface Folder {
   real: string;
 }
 
+/** Where a credential is mounted. */
+interface Target extends Folder {
+  credential: Credential;
+}
+
 export function patchMounts(
   spec: V1PodSpec,
   credentials: Credential[],
@@ -25,34 +30,50 @@ export function patchMounts(
   placement: Placement,
 ): Operation[] {
   const { others, ourVolumes, wasInjected } = found;
-  return others.flatMap(({ container, pointer, startOrder }) => {
-    const given = credentials.filter(({ options }) => options.containers?.includes(container.name) ?? true);
-    const wanted = given.map((credential) => mountOf(credential, startOrder <= placement.startsAfter));
+  // Other annotations, or another release, may have put our mounts elsewhere.
+  const mayHaveMoved = wasInjected && !placement.isKept;
+  const targets = credentials.map((credential) => ({
+    credential,
+    path: credential.mountPath,
+    real: resolved(credential.mountPath),
+  }));
+  const operations: Operation[] = [];
+  for (const { container, pointer, startOrder } of others) {
+    const given = targets.filter(({ credential }) => credential.options.containers?.includes(container.name) ?? true);
+    const wanted = given.map(({ credential }) => mountOf(credential, startOrder <= placement.startsAfter));
     const isInOurPlace = (mount: V1VolumeMount): boolean =>
       wanted.some(({ name, mountPath }) => mount.name === name && mount.mountPath === mountPath);
-    // Other annotations, or another release, may have put our mounts elsewhere.
-    const mayHaveMoved = wasInjected && !placement.isKept;
     const isOurs = (mount: V1VolumeMount): boolean =>
       ourVolumes.has(mount.name) && isWholeFolder(mount) && (mayHaveMoved || isInOurPlace(mount));
 
     const theirs = (container.volumeMounts ?? []).filter((mount) => !isOurs(mount));
     for (const mount of theirs) if (ourVolumes.has(mount.name)) checkOwnMount(container, mount, credentials);
-    const taken = [
-      ...theirs.map(({ mountPath }) => mountPath),
-      ...(container.volumeDevices ?? []).map(({ devicePath }) => devicePath),
-    ].map(folderAt);
-    for (const credential of given) {
-      checkFree(container, credential, [
-        ...taken,
-        ...given.filter((other) => other !== credential).map(({ mountPath }) => folderAt(mountPath)),
-      ]);
-      // A mount that is there already was written by a user who knows that its folder exists, or it has run before.
-      const isNew = !container.volumeMounts?.some(({ mountPath }) => mountPath === credential.mountPath);
-      const parent = isNew && theirs[parentIndex(taken, credential)];
-      if (parent) checkParent(spec, container, credential, parent);
+    checkPlaces(spec, container, theirs, given);
+    for (const each of reconcile(`${pointer}/volumeMounts`, container.volumeMounts, isOurs, wanted))
+      operations.push(each);
+  }
+  return operations;
+}
+
+/** Throws InvalidValue unless each credential's folder can be mounted beside the user's own mounts. */
+function checkPlaces(spec: V1PodSpec, container: V1Container, theirs: V1VolumeMount[], given: Target[]): void {
+  const taken = theirs.map(({ mountPath }) => folderAt(mountPath));
+  for (const { devicePath } of container.volumeDevices ?? []) taken.push(folderAt(devicePath));
+  for (const target of given) {
+    const { credential, path, real } = target;
+    const isInside = (other: Folder): boolean => other !== target && other.real.startsWith(real);
+    const clash = (taken.find(isInside) ?? given.find(isInside))?.path;
+    if (clash) {
+      throw new InvalidValue(
+        `container ${container.name} has a mount at ${clash}, where podtls would mount ${path}: ${fix(credential)}`,
+      );
     }
-    return reconcile(`${pointer}/volumeMounts`, container.volumeMounts, isOurs, wanted);
-  });
+    const parent = theirs[parentIndex(taken, target)];
+    // A mount that is there already was written by a user who knows that its folder exists, or it has run before.
+    if (parent && !container.volumeMounts?.some(({ mountPath }) => mountPath === path)) {
+      checkParent(spec, container, credential, parent);
+    }
+  }
 }
 
 /**
@@ -85,19 +106,10 @@ function checkOwnMount({ name }: V1Container, mount: V1VolumeMount, credentials:
   );
 }
 
-function checkFree(container: V1Container, credential: Credential, taken: Folder[]): void {
-  const ours = resolved(credential.mountPath);
-  const clash = taken.find(({ real }) => real.startsWith(ours))?.path;
-  if (!clash) return;
-  throw new InvalidValue(
-    `container ${container.name} has a mount at ${clash}, where podtls would mount ${credential.mountPath}: ${fix(credential)}`,
-  );
-}
-
-/** Of the deepest folder that holds the credential's, or -1. */
-function parentIndex(taken: Folder[], { mountPath }: Credential): number {
-  const ours = resolved(mountPath);
-  const [deepest] = taken.filter(({ real }) => ours.startsWith(real)).sort((a, b) => b.real.length - a.real.length);
+/** Of the deepest folder that holds the target, or -1. */
+function parentIndex(taken: Folder[], target: Target): number {
+  const parents = taken.filter(({ real }) => target.real.startsWith(real));
+  const [deepest] = parents.length > 1 ? parents.sort((a, b) => b.real.length - a.real.length) : parents;
   return deepest ? taken.indexOf(deepest) : -1;
 }
 
@@ -150,5 +162,6 @@ function folderAt(path: string): Folder {
 
 /** In most images /var/run is a link to /run. */
 function resolved(path: string): string {
-  return (PLAIN_PATH.test(path) ? `${path}/` : posix.normalize(`/${path}/`)).replace(/^\/var\/run\//, '/run/');
+  const normal = PLAIN_PATH.test(path) ? `${path}/` : posix.normalize(`/${path}/`);
+  return normal.startsWith('/var/run/') ? normal.slice('/var'.length) : normal;
 }

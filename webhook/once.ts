@@ -1,23 +1,16 @@
-/** Turns the sidecar into a plain init container, for `podtls.io/mode: once`. */
-import type { V1Container, V1ResourceRequirements } from '@kubernetes/client-node';
+/** The resources of the plain init container that `podtls.io/mode: once` asks for. */
+import type { V1ResourceRequirements } from '@kubernetes/client-node';
 import type { PodOptions } from '../shared/annotations/options.ts';
 import { milliUnits } from '../shared/quantity.ts';
 import { amountIn, containersTotal, type PodResources, quantityOf } from './amounts.ts';
 import { LEAST_LIMITS } from './fit.ts';
 import type { ResourceDefaults } from './settings.ts';
 
-/** `later` holds the containers that start after it. */
-export function asInitContainer(
-  { restartPolicy, startupProbe, ...container }: V1Container,
-  later: PodResources,
-  options: PodOptions,
-  defaults: ResourceDefaults,
-): V1Container {
-  return { ...container, resources: withinTotal(container.resources ?? {}, later, options, defaults) };
-}
-
-/** A pod requests the larger of an init container's amount and the later containers' sum, so up to that sum is free. */
-function withinTotal(
+/**
+ * A pod requests the larger of an init container's amount and the later containers' sum, so up to that sum is free.
+ * `later` holds the containers that start after ours.
+ */
+export function withinTotal(
   usual: V1ResourceRequirements,
   later: PodResources,
   options: PodOptions,

@@ -19,7 +19,8 @@ export function reconcile<T>(
   isOurs: (item: T) => boolean,
   wanted: T[],
 ): Operation[] {
-  const ours = [...(list ?? []).entries()].filter(([, item]) => isOurs(item));
+  if (!list?.some(isOurs)) return append(pointer, list, wanted);
+  const ours = [...list.entries()].filter(([, item]) => isOurs(item));
   const outdated = ours.filter(([, item]) => !wanted.some((want) => contains(item, want)));
   const missing = wanted.filter((want) => !ours.some(([, item]) => contains(item, want)));
   return [

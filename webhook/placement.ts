@@ -1,20 +1,17 @@
 /** Adds the sidecar to a pod, or brings an earlier one up to date. */
 import type { V1Container, V1EnvVar, V1PodSpec, V1ResourceRequirements } from '@kubernetes/client-node';
-import type { PodRequest } from '../shared/annotations/parse.ts';
 import { InvalidValue } from '../shared/errors.ts';
 import { amountIn, amountOf, BOUNDS } from './amounts.ts';
+import { choose, type Task } from './choices.ts';
 import { containersSeenBy, contains, isRunner, type Survey } from './earlier.ts';
-import { defaultLimitsOf, fitResources, itemsOf } from './fit.ts';
-import { findMisfit } from './misfit.ts';
-import { asInitContainer } from './once.ts';
-import { append, type Operation } from './patch.ts';
-import type { PlacedContainer } from './pod.ts';
+import { defaultLimitsOf, itemsOf } from './fit.ts';
+import { findMisfit, hasBounds } from './misfit.ts';
+import type { Operation } from './patch.ts';
+import { afterMeshProxies, type PlacedContainer } from './pod.ts';
+import type { Parts } from './reuse.ts';
 import type { InjectionContext } from './settings.ts';
-import { buildSidecar } from './sidecar.ts';
+import { buildSidecar, containersVariable } from './sidecar.ts';
 import { readStamp, type Stamp, securityDigest, stampOf, stampVariable } from './stamp.ts';
-
-/** A mesh that redirects the pod's traffic lets none out until its proxy runs. */
-const MESH_PROXIES = ['istio-proxy', 'linkerd-proxy', 'kuma-sidecar', 'consul-dataplane'];
 
 export interface Placement {
   /** The present index of the last init container that starts before the sidecar, or -1. */
@@ -24,63 +21,35 @@ export interface Placement {
   operations: Operation[];
 }
 
-interface Task {
-  /** The pod without our containers. */
-  plain: V1PodSpec;
-  request: PodRequest;
-  context: InjectionContext;
-}
-
-export function placeSidecar(
-  spec: V1PodSpec,
-  request: PodRequest,
-  found: Survey,
-  context: InjectionContext,
-): Placement {
+export function placeSidecar(spec: V1PodSpec, parts: Parts, found: Survey, context: InjectionContext): Placement {
   const { sidecar, others } = found;
   const inits = (spec.initContainers ?? []).filter((each) => each !== sidecar?.container);
-  const task = { plain: { ...spec, initContainers: inits.filter((each) => !isRunner(each)) }, request, context };
+  const hasOurs = sidecar !== undefined || inits.some(isRunner);
+  const plain = hasOurs ? { ...spec, initContainers: inits.filter((each) => !isRunner(each)) } : spec;
+  const task = { plain, request: parts.request, context };
   const containers = others.map(({ container }) => container);
   const updates = sidecar && update(task, sidecar, containersSeenBy(sidecar.container, containers));
   if (updates) return { startsAfter: sidecar.startOrder - 1, isKept: true, operations: updates };
 
-  const index = inits.findLastIndex(isMeshProxy) + 1;
-  const value = build(task, containers);
+  const index = afterMeshProxies(inits);
+  let value = parts.sidecar(choose(task, containers), context);
   check(task, value, index);
-  value.env?.push(stampVariable(stampOf(value, request)));
   // The admission plugin AlwaysPullImages has had its turn, and would refuse any other policy.
-  if (sidecar?.container.imagePullPolicy === 'Always') value.imagePullPolicy = 'Always';
-  const removal: Operation[] = sidecar ? [{ op: 'remove', path: sidecar.pointer }] : [];
-  return {
-    startsAfter: spec.initContainers?.findLastIndex(isMeshProxy) ?? -1,
-    isKept: false,
-    operations: spec.initContainers
-      ? [...removal, { op: 'add', path: `/spec/initContainers/${index}`, value }]
-      : append('/spec/initContainers', undefined, [value]),
-  };
-}
-
-function isMeshProxy({ name, restartPolicy }: V1Container): boolean {
-  return restartPolicy === 'Always' && MESH_PROXIES.includes(name);
-}
-
-/** `imposed` is the sidecar as others have changed it, if they changed its security context. */
-function build({ plain, request, context }: Task, containers: V1Container[], imposed?: V1Container): V1Container {
-  const resident = buildSidecar(plain, containers, request, context, imposed && (imposed.securityContext ?? {}));
-  const { resources: defaults, limitRanges = [] } = context;
-  const { initContainers = [] } = plain;
-  const later = () => ({
-    ...plain,
-    initContainers: initContainers.slice(initContainers.findLastIndex(isMeshProxy) + 1),
-  });
-  const sidecar =
-    request.options.mode === 'once' ? asInitContainer(resident, later(), request.options, defaults) : resident;
-  const fitting = { pod: plain, options: request.options, defaults, limitRanges };
-  return { ...sidecar, resources: fitResources(sidecar.resources ?? {}, fitting) };
+  if (sidecar?.container.imagePullPolicy === 'Always') value = { ...value, imagePullPolicy: 'Always' };
+  const pointer = `/spec/initContainers/${index}`;
+  const operations: Operation[] = sidecar ? [{ op: 'remove', path: sidecar.pointer }] : [];
+  operations.push(
+    spec.initContainers
+      ? { op: 'add', path: pointer, value }
+      : { op: 'add', path: '/spec/initContainers', value: [value] },
+    { op: 'add', path: `${pointer}/env/-`, value: containersVariable(containers) },
+  );
+  return { startsAfter: afterMeshProxies(spec.initContainers) - 1, isKept: false, operations };
 }
 
 function check({ plain, context }: Task, sidecar: V1Container, index: number): void {
-  const injected = { ...plain, initContainers: plain.initContainers?.toSpliced(index, 0, sidecar) };
+  if (!hasBounds(plain, context)) return;
+  const injected = { ...plain, initContainers: (plain.initContainers ?? []).toSpliced(index, 0, sidecar) };
   const misfit = findMisfit({ plain, injected, sidecar }, context);
   if (misfit) throw new InvalidValue(misfit);
 }
@@ -91,7 +60,8 @@ function update(task: Task, placed: PlacedContainer, seen: V1Container[]): Opera
   const stamp = readStamp(found);
   if (seen.length === 0 || !stamp.origin) return undefined;
   const ownSecurity = securityDigest(found) === stamp.security;
-  const wanted = build(task, seen, ownSecurity ? undefined : found);
+  const choices = choose(task, seen, ownSecurity ? undefined : (found.securityContext ?? {}));
+  const wanted = buildSidecar(task.request, choices, task.context);
   const next: Stamp = stampOf(wanted, task.request);
   if (next.origin !== stamp.origin || !isWhole(found, wanted)) return undefined;
 
@@ -107,7 +77,10 @@ function update(task: Task, placed: PlacedContainer, seen: V1Container[]): Opera
       operations.push({ op: 'add', path: `${pointer}/resources`, value: wanted.resources });
     }
   }
-  return [...operations, ...setVariables(placed, [...(wanted.env ?? []), stampVariable(next)])];
+  return [
+    ...operations,
+    ...setVariables(placed, [...(wanted.env ?? []), stampVariable(next), containersVariable(seen)]),
+  ];
 }
 
 /** Another webhook may move the image to a mirror or pin its digest, but another tag is another release. */

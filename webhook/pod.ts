@@ -1,6 +1,9 @@
 import type { V1Container, V1ObjectMeta, V1PodSpec } from '@kubernetes/client-node';
 import type { Credential } from '../shared/annotations/credential.ts';
 
+/** A mesh that redirects the pod's traffic lets none out until its proxy runs. */
+const MESH_PROXIES = ['istio-proxy', 'linkerd-proxy', 'kuma-sidecar', 'consul-dataplane'];
+
 /** A pod as raw JSON. It may hold fields newer than these types, so it is patched and never rebuilt. */
 export interface Pod {
   metadata?: V1ObjectMeta;
@@ -36,4 +39,13 @@ export function containersOf({ initContainers, containers }: V1PodSpec): PlacedC
       startOrder: Infinity,
     })),
   ];
+}
+
+/** The first index among the init containers at which the sidecar can reach the issuer. */
+export function afterMeshProxies(initContainers: V1Container[] | undefined): number {
+  return (
+    (initContainers ?? []).findLastIndex(
+      ({ name, restartPolicy }) => restartPolicy === 'Always' && MESH_PROXIES.includes(name),
+    ) + 1
+  );
 }

@@ -3,6 +3,7 @@ import type { V1Container, V1PodSpec, V1ResourceRequirements } from '@kubernetes
 import type { PodOptions } from '../shared/annotations/options.ts';
 import { InvalidValue } from '../shared/errors.ts';
 import { milliUnits } from '../shared/quantity.ts';
+import type { Bound } from './amounts.ts';
 import type { ResourceDefaults } from './settings.ts';
 
 const RESOURCES = ['cpu', 'memory'] as const;
@@ -26,13 +27,24 @@ export function chooseResources(
 
   const result: V1ResourceRequirements = {};
   for (const resource of RESOURCES) {
-    const asked = { request: options[`${resource}-request`], limit: options[`${resource}-limit`] };
+    const asked = askedBounds(resource, options);
     const usual = unbounded ? zeroBounds(resource, spec, all) : usualBounds(resource, all, defaults);
     const { request, limit } = reconcile(resource, asked, guaranteed ? equalBounds(resource, asked, defaults) : usual);
-    if (request) result.requests = { ...result.requests, [resource]: request };
-    if (limit) result.limits = { ...result.limits, [resource]: limit };
+    if (request) setAmount(result, 'requests', resource, request);
+    if (limit) setAmount(result, 'limits', resource, limit);
   }
   return result;
+}
+
+function setAmount(of: V1ResourceRequirements, bound: Bound, resource: Resource, amount: string): void {
+  of[bound] ??= {};
+  of[bound][resource] = amount;
+}
+
+function askedBounds(resource: Resource, options: PodOptions): Bounds {
+  return resource === 'cpu'
+    ? { request: options['cpu-request'], limit: options['cpu-limit'] }
+    : { request: options['memory-request'], limit: options['memory-limit'] };
 }
 
 /** A quota may demand that every container states an amount, and a BestEffort pod does so with zeros. */
@@ -57,7 +69,7 @@ function equalBounds(resource: Resource, asked: Bounds, defaults: ResourceDefaul
 function reconcile(resource: Resource, asked: Bounds, usual: Bounds): Bounds {
   const request = asked.request ?? usual.request;
   const limit = asked.limit ?? usual.limit;
-  if (!request || !limit || milliUnits(request) <= milliUnits(limit)) return { request, limit };
+  if (!request || !limit || request === limit || milliUnits(request) <= milliUnits(limit)) return { request, limit };
   if (asked.request && asked.limit) {
     throw new InvalidValue(
       `annotation podtls.io/${resource}-request (${request}) is more than podtls.io/${resource}-limit (${limit})`,

@@ -1,5 +1,6 @@
 /** Translates between AdmissionReviews and `inject`. */
 import { InvalidValue } from '../shared/errors.ts';
+import { toBase64 } from './encode.ts';
 import { injectAsJson } from './inject.ts';
 import type { Pod } from './pod.ts';
 import type { InjectionContext } from './settings.ts';
@@ -23,10 +24,10 @@ export interface AdmissionResponse {
 
 const MAX_REASON_LENGTH = 4096;
 
-export const RESULTS = ['injected', 'unchanged', 'refused', 'error'] as const;
+export type Result = 'injected' | 'unchanged' | 'refused' | 'error';
 
 export interface ReviewOutcome {
-  result: (typeof RESULTS)[number];
+  result: Result;
   response: AdmissionResponse;
 }
 
@@ -38,7 +39,7 @@ export function review(request: AdmissionRequest, context: InjectionContext): Re
     // A pod without containers is invalid, and the API server has the better message for it.
     const json = isNewPod && object?.spec?.containers && injectAsJson(object, namespace, context);
     if (!json) return { result: 'unchanged', response: { uid, allowed: true } };
-    const patch = json.toString('base64');
+    const patch = toBase64(json);
     return { result: 'injected', response: { uid, allowed: true, patchType: 'JSONPatch', patch } };
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;
@@ -47,8 +48,8 @@ export function review(request: AdmissionRequest, context: InjectionContext): Re
 }
 
 /** The whole AdmissionReview. Base64 needs no escaping, so the patch is not scanned again. */
-export function encodeAnswer({ patch, ...rest }: AdmissionResponse): string {
-  const fields = `${JSON.stringify(rest).slice(1, -1)}${patch ? `,"patch":"${patch}"` : ''}`;
+export function encodeAnswer({ uid, allowed, status, patchType, patch }: AdmissionResponse): string {
+  const fields = `${JSON.stringify({ uid, allowed, status, patchType }).slice(1, -1)}${patch ? `,"patch":"${patch}"` : ''}`;
   return `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{${fields}}}`;
 }
 

@@ -5,10 +5,10 @@ import { annotationKey, sourceOf } from '../shared/annotations/credential.ts';
 import type { PodRequest } from '../shared/annotations/parse.ts';
 import { INJECT_ANNOTATION, SIDECAR_NAME } from '../shared/contract.ts';
 import { filesVolumeName } from '../shared/injected-pod.ts';
+import { metricsPortOf } from './choices.ts';
 import type { Survey } from './earlier.ts';
 import type { Pod } from './pod.ts';
 import { runnerVolumes } from './runner-volume.ts';
-import { metricsPortOf } from './sidecar.ts';
 import { ISSUER_VOLUME, STATE_VOLUME } from './volumes.ts';
 
 type Rule = (pod: Pod, request: PodRequest, found: Survey) => string | undefined;
@@ -46,13 +46,11 @@ const containerName: Rule = (_pod, _request, { others }) =>
     : undefined;
 
 const volumeName: Rule = ({ spec }, { credentials }, { ourVolumes, others }) => {
-  const needed = [
-    STATE_VOLUME,
-    ISSUER_VOLUME,
-    ...credentials.map(filesVolumeName),
-    ...credentials.flatMap(runnerVolumes).map(({ name }) => name),
-  ];
-  const clash = spec.volumes?.find(({ name }) => needed.includes(name) && !ourVolumes.has(name));
+  const isNeeded = (name: string): boolean =>
+    name === STATE_VOLUME ||
+    name === ISSUER_VOLUME ||
+    credentials.some((each) => name === filesVolumeName(each) || name === runnerVolumes(each)[0]?.name);
+  const clash = spec.volumes?.find(({ name }) => isNeeded(name) && !ourVolumes.has(name));
   if (!clash) return undefined;
   const user = others.find(({ container }) => container.volumeMounts?.some(({ name }) => name === clash.name));
   const where = user ? ` of container ${user.container.name}` : '';
@@ -99,5 +97,9 @@ const RULES = [
 ];
 
 export function findObstacle(pod: Pod, request: PodRequest, found: Survey): string | undefined {
-  return RULES.map((rule) => rule(pod, request, found)).find(Boolean);
+  for (const rule of RULES) {
+    const obstacle = rule(pod, request, found);
+    if (obstacle) return obstacle;
+  }
+  return undefined;
 }

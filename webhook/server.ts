@@ -4,7 +4,7 @@ import { Counter, Histogram, type Registry } from 'prom-client';
 import { loggerOptions } from '../shared/log.ts';
 import { type ServingPair, sameLogger } from '../shared/serving.ts';
 import { type Body, BodyReader } from './body.ts';
-import { encodeAnswer, RESULTS, refusal, review } from './review.ts';
+import { encodeAnswer, type Result, refusal, review } from './review.ts';
 import type { ClusterFacts, InjectionSettings } from './settings.ts';
 
 export const ADMISSION_ROUTE = '/mutate';
@@ -28,11 +28,17 @@ export function createWebhookServer({
   draining,
 }: WebhookOptions): FastifyInstance<Server> {
   const registers = [registry];
-  const admissions = new Counter({
+  // Plain numbers that a scrape reads, since a labelled counter checks and hashes its labels at each call.
+  const admissions: Record<Result, number> = { injected: 0, unchanged: 0, refused: 0, error: 0 };
+  new Counter({
     name: 'podtls_admissions_total',
     help: 'Admission reviews, by result.',
     labelNames: ['result'],
     registers,
+    collect() {
+      this.reset();
+      for (const [result, count] of Object.entries(admissions)) this.inc({ result }, count);
+    },
   });
   const duration = new Histogram({
     name: 'podtls_admission_duration_seconds',
@@ -40,7 +46,6 @@ export function createWebhookServer({
     buckets: [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25],
     registers,
   });
-  for (const result of RESULTS) admissions.inc({ result }, 0);
 
   const server = Fastify({
     https: tls,
@@ -57,12 +62,12 @@ export function createWebhookServer({
   function decide({ request, excess }: Body): string | undefined {
     if (typeof request?.uid !== 'string') return undefined;
     const { uid, namespace = '', object } = request;
-    const stop = duration.startTimer();
+    const began = performance.now();
     const { result, response } = excess
       ? refusal(uid, excess)
       : review(request, { ...settings, ...factsFor(namespace) });
-    stop();
-    admissions.inc({ result });
+    duration.observe((performance.now() - began) / 1000);
+    admissions[result]++;
     if (response.status) {
       const pod = (object?.metadata?.name ?? object?.metadata?.generateName)?.slice(0, 253);
       server.log.warn({ namespace, pod, reason: response.status.message }, 'pod refused');
@@ -79,6 +84,6 @@ export function createWebhookServer({
     if (!text) return reply.code(400).send({ message: 'expected an AdmissionReview' });
     return reply.type('application/json').send(text);
   });
-  server.addHook('onError', async () => admissions.inc({ result: 'error' }));
+  server.addHook('onError', async () => void admissions.error++);
   return server;
 }

@@ -1,6 +1,6 @@
 /** The container that we inject, with the pod's request frozen into its environment. */
 
-import type { V1Container, V1EnvVar, V1PodSpec, V1SecurityContext } from '@kubernetes/client-node';
+import type { V1Container, V1EnvVar, V1Probe } from '@kubernetes/client-node';
 import { type Credential, defaultMountPath } from '../shared/annotations/credential.ts';
 import type { PodRequest } from '../shared/annotations/parse.ts';
 import { ISSUER_ADDRESS_KEY, ISSUER_CA_KEY, ISSUER_PORT, ISSUER_SERVICE, SIDECAR_NAME } from '../shared/contract.ts';
@@ -14,9 +14,7 @@ import {
   type SidecarConfig,
 } from '../shared/sidecar-config.ts';
 import { isBusy } from '../shared/sidecar-load.ts';
-import { chooseIdentity } from './identity.ts';
-import { checkProxyPorts, proxyConfig, withRoomForProxies } from './proxy.ts';
-import { chooseResources } from './resources.ts';
+import type { Choices } from './choices.ts';
 import { runnerDirectoryOf, runnerMounts } from './runner-volume.ts';
 import type { InjectionContext } from './settings.ts';
 import { ISSUER_VOLUME, STATE_VOLUME, TOKEN_FILE } from './volumes.ts';
@@ -31,55 +29,41 @@ const NO_PUBLIC_ROOTS = '--use-openssl-ca';
 const SMALL_HEAP = '--optimize-for-size';
 /** glibc would keep a heap for each of Node's threads, and never shrink them. */
 const ONE_HEAP = { name: 'MALLOC_ARENA_MAX', value: '1' };
-const DEFAULT_METRICS_PORT = 9405;
+/** A postStart hook would hold back the pod's status, and with it the IPs that the certificate waits for. */
+const START_GATE: V1Probe = {
+  exec: { command: [NODE, PROBE_SCRIPT] },
+  periodSeconds: 1,
+  timeoutSeconds: 30,
+  failureThreshold: 1_000_000_000,
+};
 const ISSUER_DIRECTORY = '/podtls/issuer';
 const STATE_DIRECTORY = '/podtls/state';
 
-export function metricsPortOf(spec: V1PodSpec, { options }: PodRequest): number | undefined {
-  const port = options['metrics-port'] ?? (spec.hostNetwork || options.mode === 'once' ? 'off' : DEFAULT_METRICS_PORT);
-  return port === 'off' ? undefined : port;
-}
+/** All that the container depends on besides the request and the choices. */
+export const SIDECAR_SETTINGS = ['image', 'imagePullPolicy', 'namespace', 'issuerAddress', 'issuerRoots'] as const;
+export type SidecarSettings = Pick<InjectionContext, (typeof SIDECAR_SETTINGS)[number]>;
 
-/** `imposed` is the sidecar's security context, where others have changed it. */
-export function buildSidecar(
-  spec: V1PodSpec,
-  containers: V1Container[],
-  request: PodRequest,
-  settings: InjectionContext,
-  imposed?: V1SecurityContext,
-): V1Container {
-  const { securityContext, keyMode } = chooseIdentity(spec, containers, request, imposed);
-  const config = buildConfig(spec, containers, request, keyMode, settings);
-  checkProxyPorts(request.credentials, config.metricsPort);
+/** It lacks the stamp, and the variable that lists the pod's containers. */
+export function buildSidecar(request: PodRequest, choices: Choices, settings: SidecarSettings): V1Container {
+  const config = buildConfig(request, choices, settings);
+  const stays = !config.once;
   return {
     name: SIDECAR_NAME,
     image: settings.image,
     imagePullPolicy: settings.imagePullPolicy,
-    restartPolicy: 'Always',
+    restartPolicy: stays ? 'Always' : undefined,
     command: [NODE, ...(isBusy(config) ? [SMALL_HEAP] : []), NO_PUBLIC_ROOTS, '/app/sidecar.cjs'],
     env: [
       // The kubelet would expand $(NAME) in a user's text.
       { name: CONFIG_ENV, value: JSON.stringify(config).replaceAll('$', '\\u0024') },
       { name: POD_IPS_ENV, valueFrom: { fieldRef: { fieldPath: 'status.podIPs' } } },
-      { name: CONTAINERS_ENV, value: containers.map(({ name }) => name).join(',') },
       ...request.credentials.flatMap(passwordVariable),
-      ...(isBusy(config) ? [] : [{ ...ONE_HEAP }]),
+      ...(stays && !isBusy(config) ? [ONE_HEAP] : []),
     ],
     ports: config.metricsPort ? [{ name: 'podtls-metrics', containerPort: config.metricsPort }] : undefined,
-    // A postStart hook would hold back the pod's status, and with it the IPs that the certificate waits for.
-    startupProbe: {
-      exec: { command: [NODE, PROBE_SCRIPT] },
-      periodSeconds: 1,
-      timeoutSeconds: 30,
-      failureThreshold: 1_000_000_000,
-    },
-    resources: chooseResources(
-      spec,
-      containers,
-      request.options,
-      withRoomForProxies(settings.resources, request.credentials),
-    ),
-    securityContext,
+    startupProbe: stays ? START_GATE : undefined,
+    resources: choices.resources,
+    securityContext: choices.identity.securityContext,
     terminationMessagePolicy: 'FallbackToLogsOnError',
     volumeMounts: [
       ...request.credentials.map((credential) => ({
@@ -93,13 +77,11 @@ export function buildSidecar(
   };
 }
 
-function buildConfig(
-  spec: V1PodSpec,
-  containers: V1Container[],
-  request: PodRequest,
-  keyMode: number,
-  settings: InjectionContext,
-): SidecarConfig {
+export function containersVariable(containers: V1Container[]): V1EnvVar {
+  return { name: CONTAINERS_ENV, value: containers.map(({ name }) => name).join(',') };
+}
+
+function buildConfig(request: PodRequest, choices: Choices, settings: SidecarSettings): SidecarConfig {
   return {
     issuer: {
       host: `${ISSUER_SERVICE}.${settings.namespace}.svc`,
@@ -111,11 +93,11 @@ function buildConfig(
       roots: settings.issuerRoots,
     },
     stateDirectory: STATE_DIRECTORY,
-    metricsPort: metricsPortOf(spec, request),
+    metricsPort: choices.metricsPort,
     once: request.options.mode === 'once' ? { messageFile: TERMINATION_MESSAGE_FILE } : undefined,
-    credentials: request.credentials.map((credential) => ({
-      ...credentialConfig(credential, keyMode),
-      ...proxyConfig(credential, containers),
+    credentials: request.credentials.map((credential, index) => ({
+      ...credentialConfig(credential, choices.identity.keyMode),
+      ...choices.proxies[index],
     })),
   };
 }

@@ -9,10 +9,11 @@ export const STATE_VOLUME = 'podtls-state';
 /** The token and the issuer's CA. Only the sidecar mounts it. */
 export const ISSUER_VOLUME = 'podtls-issuer';
 export const TOKEN_FILE = 'token';
+const FIXED_NAMES = [FILES_VOLUME, STATE_VOLUME, ISSUER_VOLUME];
 
-export function buildVolumes(spec: V1PodSpec, credentials: Credential[]): V1Volume[] {
+export function buildVolumes(credentials: Credential[], expirationSeconds: number): V1Volume[] {
   const keys = [ISSUER_CA_KEY, ISSUER_ADDRESS_KEY];
-  const token = { audience: TOKEN_AUDIENCE, expirationSeconds: tokenSeconds(spec), path: TOKEN_FILE };
+  const token = { audience: TOKEN_AUDIENCE, expirationSeconds, path: TOKEN_FILE };
   // Optional, since a namespace's editors can spoil or delete it.
   const trust = { name: TRUST_CONFIG_MAP, optional: true, items: keys.map((key) => ({ key, path: key })) };
   return [
@@ -28,11 +29,7 @@ export function holdsOurToken(volume: V1Volume): boolean {
 }
 
 export function isOurVolumeName(name: string): boolean {
-  return (
-    [FILES_VOLUME, STATE_VOLUME, ISSUER_VOLUME].includes(name) ||
-    name.startsWith(FURTHER_FILES_PREFIX) ||
-    isRunnerName(name)
-  );
+  return FIXED_NAMES.includes(name) || name.startsWith(FURTHER_FILES_PREFIX) || isRunnerName(name);
 }
 
 /** Whether a volume has both a name and a shape that we inject. */
@@ -47,6 +44,6 @@ function memoryVolume(name: string, credentials: Credential[]): V1Volume {
 }
 
 /** The kubelet renews a token with a fifth of its life left, and stops once the pod is terminating. */
-function tokenSeconds({ terminationGracePeriodSeconds = 30 }: V1PodSpec): number {
+export function tokenSeconds({ terminationGracePeriodSeconds = 30 }: V1PodSpec): number {
   return Math.min(Math.max(3600, 5 * terminationGracePeriodSeconds), 7 * 86_400);
 }

@@ -45,6 +45,11 @@ export function parseAnnotations(annotations: Record<string, string> = {}): PodR
   return { options: defaults, credentials };
 }
 
+/** False for an annotation that `parseAnnotations` ignores. */
+export function isOurAnnotation(key: string): boolean {
+  return /podtls\.io\//i.test(key);
+}
+
 /** Throws InvalidValue for a value that is neither true nor false. */
 export function optsIn(annotations: Record<string, string> = {}): boolean {
   const inject = annotations[INJECT_ANNOTATION];
