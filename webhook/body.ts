@@ -6,6 +6,7 @@ import { INJECT_ANNOTATION } from '../shared/contract.ts';
 import { collectGarbage } from '../shared/garbage.ts';
 import { Excerpt } from './excerpt.ts';
 import { MAX_REVIEW_MIB, MAX_REVIEW_VALUES } from './limits.ts';
+import { withoutManagedFields } from './managed-fields.ts';
 import type { AdmissionRequest } from './review.ts';
 
 /** `excess` says which limit the review passed. The request then holds only its UID and namespace. */
@@ -23,6 +24,8 @@ const SMALL_ANSWER_BYTES = 16 * 1024;
 /** A sender that stalls loses its turn. */
 const TURN_MS = 5000;
 const MAX_GARBAGE_BYTES = 6 * 2 ** 20;
+/** More than V8 lets ordinary reviews leave. A forced collection also discards their optimised code. */
+const MAX_SMALL_GARBAGE_BYTES = 18 * 2 ** 20;
 const FIX = `move the bulk into a ConfigMap, or remove the annotation ${INJECT_ANNOTATION}`;
 
 export class BodyReader {
@@ -31,6 +34,8 @@ export class BodyReader {
   #buffer: Buffer | undefined;
   /** What the process held after the last collection. */
   #tidyBytes = heldBytes();
+  /** How much has come and gone since the heap was last measured, which is slow. */
+  #uncheckedBytes = 0;
 
   /**
    * Gives what `answer` makes of the body. Large bodies take turns, and wait unread in their sockets. `isLarge` says
@@ -44,8 +49,9 @@ export class BodyReader {
     }
     const bytes = await readSmall(stream);
     while (this.#sending) await this.#sending;
-    this.#tidy();
-    const text = answer(parse(bytes));
+    const text = answer(parse(withoutManagedFields(bytes.toString())));
+    this.#uncheckedBytes += bytes.length + (text?.length ?? 0);
+    if (this.#uncheckedBytes > SMALL_BYTES) this.#tidy(MAX_SMALL_GARBAGE_BYTES);
     const isLarge = (text?.length ?? 0) > SMALL_ANSWER_BYTES;
     // An answer is freed only in the event loop's next turn, and one turn could bring hundreds.
     if (isLarge) this.#sending = nextTurn().then(() => (this.#sending = undefined));
@@ -60,7 +66,7 @@ export class BodyReader {
       // It reads past the limit, since the API server takes an answer before the end of its request for a failure.
       for await (const chunk of stream) {
         excerpt.add(chunk);
-        this.#tidy();
+        this.#tidy(MAX_GARBAGE_BYTES);
       }
     } finally {
       clearTimeout(timer);
@@ -68,12 +74,13 @@ export class BodyReader {
     const { bytes, isFull, values } = excerpt;
     if (isFull) return tooLarge(bytes, `${MAX_REVIEW_MIB} MiB as JSON`);
     if (values > MAX_REVIEW_VALUES) return tooLarge(bytes, `${MAX_REVIEW_VALUES} fields and list items`);
-    return parse(bytes);
+    return parse(bytes.toString());
   }
 
   /** V8 would let the remains of dozens of large reviews pile up before it frees them. */
-  #tidy(): void {
-    if (heldBytes() < this.#tidyBytes + MAX_GARBAGE_BYTES) return;
+  #tidy(mostGarbage: number): void {
+    this.#uncheckedBytes = 0;
+    if (heldBytes() < this.#tidyBytes + mostGarbage) return;
     collectGarbage();
     this.#tidyBytes = heldBytes();
   }
@@ -88,13 +95,13 @@ function readSmall(stream: IncomingMessage): Promise<Buffer> {
   const chunks: Buffer[] = [];
   return new Promise((resolve, reject) => {
     stream.on('data', (chunk) => chunks.push(chunk));
-    stream.on('end', () => resolve(Buffer.concat(chunks))).on('error', reject);
+    stream.on('end', () => resolve((chunks.length === 1 && chunks[0]) || Buffer.concat(chunks))).on('error', reject);
   });
 }
 
-function parse(bytes: Buffer): Body {
+function parse(json: string): Body {
   try {
-    return { request: JSON.parse(bytes.toString()).request };
+    return { request: JSON.parse(json).request };
   } catch {
     return {};
   }
