@@ -20,14 +20,18 @@ const WARM_UP_ROUNDS = 3;
 export async function admit(stage: Stage): Promise<Result[]> {
   const lines = stage.corpus ? readFileSync(stage.corpus, 'utf8').trim().split('\n') : [];
   const corpus: Manifest[] = lines.map((line) => JSON.parse(line).pod);
+  const small = pod({ image: 'app', inject: false });
+  const ownAnnotations = (index: number) => ({ 'podtls.io/lifetime': `${3600 + index}s` });
   return [
+    // The webhook's worst case: more sets of annotations than it remembers, in turn.
+    ...(stage.corpus ? await compare(stage, await reviews(stage, corpus, ownAnnotations)) : []),
     ...(stage.corpus ? await compare(stage, await reviews(stage, corpus), 1.6) : []),
     // The empty route has less to parse for one small pod, and the patch is the same.
-    ...(await compare(stage, await reviews(stage, [pod({ image: 'app', inject: false })]), 2)),
+    ...(await compare(stage, await reviews(stage, [small]), 2)),
   ];
 }
 
-async function compare(stage: Stage, bodies: string[], most: number): Promise<Result[]> {
+async function compare(stage: Stage, bodies: string[], most?: number): Promise<Result[]> {
   const contender = ({ server, peer }: Running, content: string) => {
     const client = new Client(server.port, peer);
     return { server, send: async (body: string) => expecting(content, await client.post('/mutate', body)) };
@@ -54,7 +58,7 @@ async function compare(stage: Stage, bodies: string[], most: number): Promise<Re
     const [ours, theirs] = [medianOf(webhook), medianOf(empty)];
     const ratioToEmpty = ours.cpuMicros / theirs.cpuMicros;
     return {
-      name: 'admit',
+      name: most ? 'admit' : 'admit-unshared',
       node,
       figures: {
         distinctPods: bodies.length,
@@ -64,17 +68,21 @@ async function compare(stage: Stage, bodies: string[], most: number): Promise<Re
         emptyP99Ms: theirs.p99Ms,
         ratioToEmpty,
       },
-      targets: { [`at most ${most} times an empty route`]: ratioToEmpty <= most },
+      targets: most ? { [`at most ${most} times an empty route`]: ratioToEmpty <= most } : {},
     };
   });
 }
 
 /** With the defaults that the API server adds before it calls a webhook. */
-async function reviews({ api }: Stage, pods: Manifest[]): Promise<string[]> {
+async function reviews({ api }: Stage, pods: Manifest[], more = (_index: number): object => ({})): Promise<string[]> {
   const bodies: string[] = [];
   await inParallel(pods, 8, async (each) => {
     const object = await api.in(FLEET_NAMESPACE).create(each, { dryRun: 'All' });
-    object.metadata.annotations = { ...object.metadata.annotations, [INJECT_ANNOTATION]: 'true' };
+    object.metadata.annotations = {
+      ...object.metadata.annotations,
+      ...more(bodies.length),
+      [INJECT_ANNOTATION]: 'true',
+    };
     const kind = { group: '', version: 'v1', kind: 'Pod' };
     const request = { uid: randomUUID(), kind, namespace: FLEET_NAMESPACE, operation: 'CREATE', object };
     bodies.push(JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request }));
