@@ -1,4 +1,4 @@
-import { setTimeout as delay } from 'node:timers/promises';
+import { clearTimeout, setTimeout } from 'node:timers';
 
 export interface Clock {
   /** Wall-clock time in milliseconds. It can jump. */
@@ -12,8 +12,22 @@ const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => Date.now(),
-  sleep: (ms, signal) => delay(Math.min(Math.max(ms, 0), MAX_TIMEOUT_MS), undefined, { signal }).catch(() => {}),
+  sleep,
 };
+
+/** That of `node:timers/promises` leaves 6 KiB of garbage at each call, which would be most of an idle sidecar's. */
+function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  if (signal?.aborted) return Promise.resolve();
+  return new Promise((resolve) => {
+    const timer = setTimeout(wake, Math.min(Math.max(ms, 0), MAX_TIMEOUT_MS));
+    signal?.addEventListener('abort', wake);
+    function wake(): void {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', wake);
+      resolve();
+    }
+  });
+}
 
 /** The pause after `failures` failures in a row: it doubles up to `maxMs`, and its upper half is random. */
 export function backoffMs(failures: number, firstMs: number, maxMs: number): number {

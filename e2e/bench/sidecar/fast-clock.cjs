@@ -1,16 +1,16 @@
 // Loaded before the sidecar's bundle. Each long poll is answered at once, and the sidecar's clock skips the time that it
 // would have waited. TLS and the issuer go by the real clock, so the sidecar's returns to that at each renewal.
 const http = require('node:http');
-const timers = require('node:timers/promises');
+const timers = require('node:timers');
 
 const { now } = Date;
 const { request } = http;
-const { setTimeout: sleep } = timers;
+const { setTimeout: after } = timers;
 let skippedMs = 0;
 let polls = 0;
 
 Date.now = () => now() + skippedMs;
-timers.setTimeout = (ms, ...rest) => sleep(ms / 100, ...rest);
+timers.setTimeout = (wake, ms) => after(wake, ms / 100);
 
 http.request = (options, onResponse) => {
   const pending = request(options, onResponse);
