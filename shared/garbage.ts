@@ -13,6 +13,11 @@ export function collectGarbage(): void {
   collector()();
 }
 
+/** Takes under a millisecond. V8 then uses the same few pages again, where it would go on to touch 2 MiB. */
+export function collectYoungGarbage(): void {
+  collector()({ type: 'minor' });
+}
+
 /** For a process that is going idle. It is slower, but V8 then gives its empty pages back to the kernel. */
 export async function releaseMemory(): Promise<void> {
   // With `sync`, Node 20 would make only a minor collection.

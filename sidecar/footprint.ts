@@ -1,6 +1,6 @@
 /** Keeps the sidecar's memory flat for as long as its pod lives. */
 import type { Clock } from '../shared/clock.ts';
-import { collectGarbage, releaseMemory, setV8Flag } from '../shared/garbage.ts';
+import { collectGarbage, collectYoungGarbage, releaseMemory, setV8Flag } from '../shared/garbage.ts';
 import type { SidecarConfig } from '../shared/sidecar-config.ts';
 import { isBusy } from '../shared/sidecar-load.ts';
 
@@ -8,8 +8,9 @@ import { isBusy } from '../shared/sidecar-load.ts';
 const IDLE_FLAGS = [
   '--optimize-for-size',
   '--semi-space-growth-factor=1',
-  // A collection drops the bytecode that the start and the last renewal needed, and closes the gaps.
+  // A collection drops the code that the start and the last renewal needed, and closes the gaps.
   '--bytecode-old-age=1',
+  '--flush-baseline-code',
   '--compact-on-every-full-gc',
   // V8 would compile whatever has run a few thousand times, which takes up to 6 MiB that never come back.
   '--no-sparkplug',
@@ -31,13 +32,16 @@ export function watchFootprint(config: SidecarConfig, clock: Clock): (work: Work
   const flags = isBusy(config) ? [] : [...IDLE_FLAGS];
   const collect = isBusy(config) ? collectGarbage : releaseMemory;
   let garbage = 0;
+  let isIdle = false;
   return (work) => {
+    if (isIdle && work === 'poll') collectYoungGarbage();
     const wasDue = garbage >= COLLECT_AT;
     garbage += GARBAGE[work];
     if (wasDue || garbage < COLLECT_AT) return;
     void clock.sleep(DELAY_MS).then(() => {
       for (const flag of flags.splice(0)) setV8Flag(flag);
       garbage = 0;
+      isIdle = !isBusy(config);
       return collect();
     });
   };
