@@ -63,9 +63,9 @@ export function createWebhookServer({
     if (typeof request?.uid !== 'string') return undefined;
     const { uid, namespace = '', object } = request;
     const began = performance.now();
-    const { result, response } = excess
-      ? refusal(uid, excess)
-      : review(request, { ...settings, ...factsFor(namespace) });
+    // Two spreads would have Node 20 make new hidden classes for each review, which only a full collection frees.
+    const context = Object.assign({}, settings, factsFor(namespace));
+    const { result, response } = excess ? refusal(uid, excess) : review(request, context);
     duration.observe((performance.now() - began) / 1000);
     admissions[result]++;
     if (response.status) {

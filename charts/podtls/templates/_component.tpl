@@ -66,7 +66,14 @@ spec:
           {{- if eq .name "webhook" }}
           {{- /* These flags and variables make Node and glibc give back at once the memory that a large pod took. */}}
           {{- /* With so small a young generation V8 would take a review's objects for long-lived, at twice the CPU. */}}
-          args: [--max-semi-space-size=2, --heap-growing-percent=30, --no-allocation-site-pretenuring, --single-threaded-gc, /app/webhook.cjs]
+          {{- /* A full collection takes about 15 ms. Done in steps, it slows every review for seconds. */}}
+          args:
+            - --max-semi-space-size=2
+            - --heap-growing-percent=30
+            - --no-allocation-site-pretenuring
+            - --single-threaded-gc
+            - --no-incremental-marking
+            - /app/webhook.cjs
           {{- else }}
           {{- /* By default V8 lets the heap grow to four times what is in use. */}}
           args: [--max-semi-space-size=4, --heap-growing-percent=40, /app/issuer.cjs]
