@@ -44,19 +44,19 @@ export class LocalPod {
   readonly #root: string;
   #running: { stop: AbortController; done: Promise<void> } | undefined;
 
-  /** Stores an admitted pod, which has no IP yet, and prepares its volumes. */
-  static async create(podtls: LocalPodtls, admitted: V1Pod): Promise<LocalPod> {
+  /** Stores an admitted pod, which has no IP yet, and prepares its volumes under `parent`. */
+  static async create(podtls: LocalPodtls, admitted: V1Pod, parent = tmpdir()): Promise<LocalPod> {
     const trustRef = { namespace: admitted.metadata?.namespace, name: TRUST_CONFIG_MAP };
     const trust = await until(`the ConfigMap ${TRUST_CONFIG_MAP}`, () => podtls.cluster.get(CONFIG_MAPS, trustRef));
-    return new LocalPod(podtls, admitted, trust.data?.[ISSUER_CA_KEY] ?? '');
+    return new LocalPod(podtls, admitted, trust.data?.[ISSUER_CA_KEY] ?? '', parent);
   }
 
-  private constructor(podtls: LocalPodtls, admitted: V1Pod, issuerTrust: string) {
+  private constructor(podtls: LocalPodtls, admitted: V1Pod, issuerTrust: string, parent: string) {
     const sidecar = admitted.spec?.initContainers?.find(({ name }) => name === SIDECAR_NAME);
     const frozen = sidecar?.env?.find(({ name }) => name === CONFIG_ENV)?.value;
     if (!frozen) throw new InvalidValue('the pod has no podtls sidecar');
     this.#podtls = podtls;
-    this.#root = mkdtempSync(join(tmpdir(), 'podtls-pod-'));
+    this.#root = mkdtempSync(join(parent, 'podtls-pod-'));
     this.pod = podtls.cluster.put(PODS, admitted);
 
     const { issuer, credentials }: SidecarConfig = JSON.parse(frozen);

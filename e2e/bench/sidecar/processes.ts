@@ -12,6 +12,8 @@ import { PUBLIC_ROOTS } from '../../support/podtls-image.ts';
 
 const NAMESPACE = 'bench';
 const POD_IP = '10.0.0.7';
+/** A pod's volumes are in memory. */
+const VOLUMES = '/dev/shm';
 
 export interface BenchPod {
   /** Node's arguments, as the webhook wrote them. */
@@ -24,8 +26,6 @@ export interface BenchPod {
 export type Child = ChildProcessByStdio<null, Readable, null> & { pid: number };
 
 export async function startPodtls(): Promise<LocalPodtls> {
-  // A pod's volumes are in memory.
-  process.env.TMPDIR = '/dev/shm';
   const unlimited = { burst: 1e6, perSecond: 1e6 };
   const podtls = await startLocalPodtls({ settings: { perPod: unlimited } });
   podtls.cluster.put(NAMESPACES, { metadata: { name: NAMESPACE, labels: { [INJECTION_LABEL]: INJECTION_ENABLED } } });
@@ -35,7 +35,7 @@ export async function startPodtls(): Promise<LocalPodtls> {
 export async function createPod(podtls: LocalPodtls, annotations: Record<string, string> = {}): Promise<BenchPod> {
   const metadata = { name: 'web', namespace: NAMESPACE, annotations: { 'podtls.io/inject': 'true', ...annotations } };
   const spec = { nodeName: 'node-1', containers: [{ name: 'app', image: 'app' }] };
-  const pod = await LocalPod.create(podtls, await admitPod(podtls, { metadata, spec }));
+  const pod = await LocalPod.create(podtls, await admitPod(podtls, { metadata, spec }), VOLUMES);
   await pod.reportIPs([POD_IP]);
   const [container] = pod.pod.spec?.initContainers ?? [];
   const local = (command: string[] = []): string[] => command.slice(1).map((arg) => arg.replace('/app/', 'dist/'));
