@@ -109,7 +109,7 @@ function checkOwnMount({ name }: V1Container, mount: V1VolumeMount, credentials:
 /** Of the deepest folder that holds the target, or -1. */
 function parentIndex(taken: Folder[], target: Target): number {
   const parents = taken.filter(({ real }) => target.real.startsWith(real));
-  const [deepest] = parents.length > 1 ? parents.sort((a, b) => b.real.length - a.real.length) : parents;
+  const [deepest] = parents.sort((a, b) => b.real.length - a.real.length);
   return deepest ? taken.indexOf(deepest) : -1;
 }
 

@@ -6,7 +6,7 @@ import { choose, type Task } from './choices.ts';
 import { containersSeenBy, contains, isRunner, type Survey } from './earlier.ts';
 import { defaultLimitsOf, itemsOf } from './fit.ts';
 import { findMisfit, hasBounds } from './misfit.ts';
-import type { Operation } from './patch.ts';
+import { append, type Operation } from './patch.ts';
 import { afterMeshProxies, type PlacedContainer } from './pod.ts';
 import type { Parts } from './reuse.ts';
 import type { InjectionContext } from './settings.ts';
@@ -37,13 +37,11 @@ export function placeSidecar(spec: V1PodSpec, parts: Parts, found: Survey, conte
   // The admission plugin AlwaysPullImages has had its turn, and would refuse any other policy.
   if (sidecar?.container.imagePullPolicy === 'Always') value = { ...value, imagePullPolicy: 'Always' };
   const pointer = `/spec/initContainers/${index}`;
-  const operations: Operation[] = sidecar ? [{ op: 'remove', path: sidecar.pointer }] : [];
-  operations.push(
-    spec.initContainers
-      ? { op: 'add', path: pointer, value }
-      : { op: 'add', path: '/spec/initContainers', value: [value] },
-    { op: 'add', path: `${pointer}/env/-`, value: containersVariable(containers) },
-  );
+  const removal: Operation[] = sidecar ? [{ op: 'remove', path: sidecar.pointer }] : [];
+  const operations: Operation[] = spec.initContainers
+    ? [...removal, { op: 'add', path: pointer, value }]
+    : append('/spec/initContainers', undefined, [value]);
+  operations.push({ op: 'add', path: `${pointer}/env/-`, value: containersVariable(containers) });
   return { startsAfter: afterMeshProxies(spec.initContainers) - 1, isKept: false, operations };
 }
 

@@ -46,11 +46,13 @@ const containerName: Rule = (_pod, _request, { others }) =>
     : undefined;
 
 const volumeName: Rule = ({ spec }, { credentials }, { ourVolumes, others }) => {
-  const isNeeded = (name: string): boolean =>
-    name === STATE_VOLUME ||
-    name === ISSUER_VOLUME ||
-    credentials.some((each) => name === filesVolumeName(each) || name === runnerVolumes(each)[0]?.name);
-  const clash = spec.volumes?.find(({ name }) => isNeeded(name) && !ourVolumes.has(name));
+  const needed = [
+    STATE_VOLUME,
+    ISSUER_VOLUME,
+    ...credentials.map(filesVolumeName),
+    ...credentials.flatMap(runnerVolumes).map(({ name }) => name),
+  ];
+  const clash = spec.volumes?.find(({ name }) => needed.includes(name) && !ourVolumes.has(name));
   if (!clash) return undefined;
   const user = others.find(({ container }) => container.volumeMounts?.some(({ name }) => name === clash.name));
   const where = user ? ` of container ${user.container.name}` : '';

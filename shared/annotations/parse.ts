@@ -47,7 +47,7 @@ export function parseAnnotations(annotations: Record<string, string> = {}): PodR
 
 /** False for an annotation that `parseAnnotations` ignores. */
 export function isOurAnnotation(key: string): boolean {
-  return /podtls\.io\//i.test(key);
+  return OUR_KEY.test(key);
 }
 
 /** Throws InvalidValue for a value that is neither true nor false. */
