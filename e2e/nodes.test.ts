@@ -20,6 +20,7 @@ import {
   service,
 } from './support/index.ts';
 import { certificateOf, classFor, namesOf, nodeNames, parseNames, podNames } from './support/names.ts';
+import { servicesRouted } from './support/release.ts';
 import { startWitnesses } from './support/witness.ts';
 
 const NODES = ['node-1', 'node-2', 'node-3'];
@@ -60,6 +61,7 @@ beforeAll(async () => {
   await cluster.kubectl('cordon', 'node-1');
   const values = { image: { repository, tag }, commonLabels: { team: 7 }, networkPolicy: { enabled: true } };
   await helm('install', { ...values, namespaceOverride: PODTLS_NAMESPACE, issuer: component, webhook: component });
+  await servicesRouted(cluster);
   await cluster.kubectl('uncordon', 'node-1');
 });
 

@@ -5,6 +5,7 @@ import type { Cluster } from './cluster.ts';
 import { digest } from './digest.ts';
 import { cachedImage, type Image } from './image-cache.ts';
 import { baseImage, buildDockerfile } from './podtls-image.ts';
+import { servicesRouted } from './release.ts';
 import { PODTLS_NAMESPACE } from './report.ts';
 import { run } from './run.ts';
 import { RUN_DIR } from './settings.ts';
@@ -36,4 +37,5 @@ export async function installLastRelease(cluster: Cluster): Promise<void> {
   const [repository, tag] = (await cluster.load(lastReleaseImage())).split(':');
   const image = ['--set', `image.repository=${repository},image.tag=${tag}`];
   await cluster.helm('install', 'podtls', chart, '-n', PODTLS_NAMESPACE, '--create-namespace', ...image, '--wait');
+  await servicesRouted(cluster);
 }

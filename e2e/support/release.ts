@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
+import { ISSUER_SERVICE, WEBHOOK_SERVICE } from '../../shared/contract.ts';
 import type { Cluster } from './cluster.ts';
 import { digest, digestOfFiles } from './digest.ts';
 import { eventually } from './eventually.ts';
@@ -20,9 +21,18 @@ export interface InstallOptions {
 
 const CHART = 'charts/podtls';
 
-/** `helm install`, as the manual gives it. */
-export function installPodtls(cluster: Cluster, options: InstallOptions = {}): Promise<void> {
-  return helm(cluster, 'install', options);
+/** `helm install`, as the manual gives it. It ends when podtls can be dialled. */
+export async function installPodtls(cluster: Cluster, options: InstallOptions = {}): Promise<void> {
+  await helm(cluster, 'install', options);
+  await servicesRouted(cluster);
+}
+
+/** Helm waits for ready pods. Until kube-proxy has seen them, a moment later, their Services refuse connections. */
+export async function servicesRouted(cluster: Cluster): Promise<void> {
+  for (const name of [ISSUER_SERVICE, WEBHOOK_SERVICE]) {
+    const { spec } = await cluster.in(PODTLS_NAMESPACE).get('Service', name);
+    await eventually(async () => (await cluster.network.connect(spec.clusterIP, spec.ports[0].port)).destroy());
+  }
 }
 
 /** `helm upgrade` to exactly these values. It ends when the old pods are gone. */
