@@ -2,8 +2,8 @@
 
 import { readFileSync } from 'node:fs';
 import { CLASSES, CONFIG_MAPS } from '../kube/resources.ts';
-import { BUNDLE_KEY, bundleConfigMapName, TRUST_CONFIG_MAP, trustKeyOf } from '../shared/contract.ts';
-import { messageOf } from '../shared/errors.ts';
+import { BUNDLE_KEY, bundleConfigMapName, TRUST_CONFIG_MAP, trustKeyOf } from '../shared/contract/names.ts';
+import { messageOf } from '../shared/values/errors.ts';
 import { bundlePem, parseCertificates } from '../shared/x509/certificate.ts';
 import { DEFAULT_STORE_PASSWORD, truststore } from '../sidecar/files/formats/pkcs12.ts';
 import { readinessOf, warningsOf } from './cluster/classes.ts';

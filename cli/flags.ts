@@ -1,7 +1,7 @@
 /** The flags that several commands share, spelt as kubectl spells them. */
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { objectName } from '../shared/annotations/values.ts';
-import { messageOf } from '../shared/errors.ts';
+import { messageOf } from '../shared/values/errors.ts';
 
 /** Lets one of our readers check an argument. kubectl also takes `-n=NAME`. */
 export function checked<T>(read: (text: string) => T): (text: string) => T {

@@ -1,11 +1,11 @@
 /** `podtls inject`: the webhook's own decision, applied to files. */
 import type { Document } from 'yaml';
 import { parseAnnotations } from '../shared/annotations/parse.ts';
-import { INJECT_ANNOTATION, isExemptNamespace } from '../shared/contract.ts';
-import { InvalidValue } from '../shared/errors.ts';
-import { DEFAULT_INJECTION } from '../webhook/defaults.ts';
-import { inject } from '../webhook/inject.ts';
-import type { Pod } from '../webhook/pod.ts';
+import { INJECT_ANNOTATION, isExemptNamespace } from '../shared/contract/names.ts';
+import { InvalidValue } from '../shared/values/errors.ts';
+import { inject } from '../webhook/inject/inject.ts';
+import type { Pod } from '../webhook/inject/pod.ts';
+import { DEFAULT_INJECTION } from '../webhook/resources/defaults.ts';
 import { checkElsewhere } from './manifests/elsewhere.ts';
 import type { TextFile } from './manifests/files.ts';
 import { readManifests } from './manifests/objects.ts';

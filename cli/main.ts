@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import { basename, join } from 'node:path';
 import { CommanderError } from 'commander';
 import { ApiError } from '../kube/cluster.ts';
-import { messageOf } from '../shared/errors.ts';
+import { messageOf } from '../shared/values/errors.ts';
 import { EXIT, Failure, type Outcome } from './outcome.ts';
 import { createProgram } from './program.ts';
 import { oneLine } from './text.ts';

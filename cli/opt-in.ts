@@ -1,6 +1,6 @@
 /** The ways in which people mean to opt in and do not. The webhook never sees such a pod, so only we can tell them. */
 import type { V1ObjectMeta } from '@kubernetes/client-node';
-import { INJECT_ANNOTATION, INJECTION_LABEL } from '../shared/contract.ts';
+import { INJECT_ANNOTATION, INJECTION_LABEL } from '../shared/contract/names.ts';
 
 export const OUR_KEY = /(^|\.)podtls\.io\//i;
 

@@ -1,6 +1,6 @@
 import { annotationKey } from '../shared/annotations/credential.ts';
-import { PRESET_OPTIONS } from '../shared/presets/preset.ts';
-import type { AppliedPreset } from '../shared/sidecar-config.ts';
+import { PRESET_OPTIONS } from '../shared/annotations/presets/preset.ts';
+import type { AppliedPreset } from '../shared/contract/sidecar-config.ts';
 
 /** What a preset set, as the annotations that would do the same. */
 export function presetLines(credential: string, { options }: AppliedPreset): string[] {

@@ -1,5 +1,5 @@
 /** Text for a terminal. */
-import { formatDuration } from '../shared/duration.ts';
+import { formatDuration } from '../shared/values/duration.ts';
 
 /** Names and messages come from files and from the cluster's users, and must not steer the terminal. */
 export function oneLine(text: string): string {

@@ -16,14 +16,8 @@ class LongestFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     dir: 'e2e',
-    projects: [
-      { extends: true, test: { name: 'together', include: ['*.test.ts'] } },
-      // These take the whole machine, so they run after the others.
-      {
-        extends: true,
-        test: { name: 'alone', include: ['alone/*.test.ts'], maxWorkers: 1, sequence: { groupOrder: 1 } },
-      },
-    ],
+    // The stress tests take the whole machine, so `npm run stress` runs them by themselves.
+    ...(process.env.E2E_STRESS ? { include: ['stress/*.test.ts'] } : { exclude: ['stress/**'] }),
     setupFiles: ['e2e/support/setup.ts'],
     // Most tests only wait, so there can be more workers than cores.
     maxWorkers: Number(process.env.E2E_WORKERS ?? 4),

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { Registry } from 'prom-client';
 import { connectToCluster } from '../kube/connect.ts';
-import { systemClock as clock } from '../shared/clock.ts';
-import { collectProcessMetrics } from '../shared/process-metrics.ts';
-import { EVERY_ADDRESS, serveStatus, terminationSignal } from '../shared/serving.ts';
-import { readSettings } from '../shared/settings.ts';
+import { systemClock as clock } from '../shared/process/clock.ts';
+import { collectProcessMetrics } from '../shared/process/metrics.ts';
+import { EVERY_ADDRESS, serveStatus, terminationSignal } from '../shared/process/serving.ts';
+import { readSettings } from '../shared/process/settings.ts';
 import { type RunningIssuer, startIssuer } from './issuer.ts';
 import type { IssuerSettings } from './runtime/settings.ts';
 

@@ -1,6 +1,6 @@
 import { json } from 'node:stream/consumers';
 import type { V1TokenReview } from '@kubernetes/client-node';
-import type { Clock } from '../shared/clock.ts';
+import type { Clock } from '../shared/process/clock.ts';
 import { type Cluster, ignoring, type KubeObject, type Resource, refOf, type TokenIssuer } from './cluster.ts';
 import { listAndWatch } from './list-watch.ts';
 import { pathOf } from './paths.ts';

@@ -1,5 +1,5 @@
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import type { Clock } from '../shared/clock.ts';
+import type { Clock } from '../shared/process/clock.ts';
 import { apiServerCluster } from './api-server.ts';
 import type { Cluster } from './cluster.ts';
 import { createTransport } from './transport.ts';

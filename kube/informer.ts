@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Clock } from '../shared/clock.ts';
-import { messageOf } from '../shared/errors.ts';
-import type { Log } from '../shared/log.ts';
+import type { Clock } from '../shared/process/clock.ts';
+import type { Log } from '../shared/process/log.ts';
+import { messageOf } from '../shared/values/errors.ts';
 import type { Cluster } from './cluster.ts';
 import { hasStatus, type KubeObject, keyOf, type Resource, refOf, type Scope, type WatchHandler } from './cluster.ts';
 

@@ -1,5 +1,5 @@
 /** List and watch. The client library's informer gives up after a reset or a 500, and never notices silence. */
-import { backoffMs } from '../shared/clock.ts';
+import { backoffMs } from '../shared/process/clock.ts';
 import { ApiError, hasStatus, type KubeObject } from './cluster.ts';
 import { readLines, TOO_LARGE } from './json-stream.ts';
 import { type ListWatch, list, presentVersion, readStream } from './list.ts';

@@ -1,6 +1,6 @@
 /** Lists a scope page by page, with pages as large as its objects allow. */
-import { childController } from '../shared/abort.ts';
-import type { Clock } from '../shared/clock.ts';
+import { childController } from '../shared/process/abort.ts';
+import type { Clock } from '../shared/process/clock.ts';
 import { ApiError, type KubeObject, keyOf, type Resource, refOf, type Scope, type WatchHandler } from './cluster.ts';
 import { readItems, TOO_LARGE } from './json-stream.ts';
 import { collectionPath } from './paths.ts';

@@ -6,7 +6,7 @@ import { isIPv6 } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { checkServerIdentity, type PeerCertificate } from 'node:tls';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { systemClock } from '../shared/clock.ts';
+import { systemClock } from '../shared/process/clock.ts';
 import { ApiError } from './cluster.ts';
 
 export interface Call {

@@ -7,10 +7,10 @@ import type { V1Pod } from '@kubernetes/client-node';
 import jsonPatch from 'fast-json-patch';
 import { WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
 import { fromBase64 } from '../kube/secrets.ts';
-import { WEBHOOK_SERVICE } from '../shared/contract.ts';
-import { InvalidValue } from '../shared/errors.ts';
-import type { AdmissionResponse } from '../webhook/review.ts';
-import { ADMISSION_ROUTE } from '../webhook/server.ts';
+import { WEBHOOK_SERVICE } from '../shared/contract/names.ts';
+import { InvalidValue } from '../shared/values/errors.ts';
+import type { AdmissionResponse } from '../webhook/server/review.ts';
+import { ADMISSION_ROUTE } from '../webhook/server/server.ts';
 import { LOOPBACK, type LocalPodtls } from './local-podtls.ts';
 import { until } from './until.ts';
 

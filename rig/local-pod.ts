@@ -6,19 +6,19 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { Registry } from 'prom-client';
 import { refOf } from '../kube/cluster.ts';
 import { CONFIG_MAPS, PODS } from '../kube/resources.ts';
-import { type Clock, systemClock } from '../shared/clock.ts';
 import {
   DEFAULT_CREDENTIAL,
   ISSUER_CA_KEY,
   SIDECAR_NAME,
   TOKEN_AUDIENCE,
   TRUST_CONFIG_MAP,
-} from '../shared/contract.ts';
-import { InvalidValue } from '../shared/errors.ts';
-import type { Log } from '../shared/log.ts';
-import { CONFIG_ENV, type SidecarConfig } from '../shared/sidecar-config.ts';
+} from '../shared/contract/names.ts';
+import { CONFIG_ENV, type SidecarConfig } from '../shared/contract/sidecar-config.ts';
+import { type Clock, systemClock } from '../shared/process/clock.ts';
+import type { Log } from '../shared/process/log.ts';
+import { InvalidValue } from '../shared/values/errors.ts';
 import { filesDirectory } from '../sidecar/files/layout.ts';
-import { waitAtGate } from '../sidecar/gate.ts';
+import { waitAtGate } from '../sidecar/gate/gate.ts';
 import type { SidecarMetrics } from '../sidecar/metrics.ts';
 import { createRegistry } from '../sidecar/registry.ts';
 import { runSidecar } from '../sidecar/sidecar.ts';

@@ -6,11 +6,11 @@ import { startIssuer } from '../issuer/issuer.ts';
 import type { IssuerSettings } from '../issuer/runtime/settings.ts';
 import { CLASSES, SECRETS, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
 import { fromBase64 } from '../kube/secrets.ts';
-import { type Clock, systemClock } from '../shared/clock.ts';
-import { DEFAULT_CLASS, WEBHOOK_SECRET } from '../shared/contract.ts';
-import { startCache, type WebhookCache } from '../webhook/cache.ts';
-import { DEFAULT_INJECTION } from '../webhook/defaults.ts';
-import { createWebhookServer } from '../webhook/server.ts';
+import { DEFAULT_CLASS, WEBHOOK_SECRET } from '../shared/contract/names.ts';
+import { type Clock, systemClock } from '../shared/process/clock.ts';
+import { startCache, type WebhookCache } from '../webhook/cluster-facts.ts';
+import { DEFAULT_INJECTION } from '../webhook/resources/defaults.ts';
+import { createWebhookServer } from '../webhook/server/server.ts';
 import { MemoryCluster } from './memory-cluster.ts';
 import { until } from './until.ts';
 

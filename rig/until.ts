@@ -1,4 +1,4 @@
-import { systemClock } from '../shared/clock.ts';
+import { systemClock } from '../shared/process/clock.ts';
 
 /** Looks until there is something to find. */
 export async function until<T>(

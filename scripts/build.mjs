@@ -10,7 +10,7 @@ const PROGRAMS = {
   issuer: 'issuer/main.ts',
   webhook: 'webhook/main.ts',
   sidecar: 'sidecar/main.ts',
-  probe: 'sidecar/probe.ts',
+  probe: 'sidecar/gate/main.ts',
   proxy: 'sidecar/proxy/proxy.ts',
   pkcs11: 'issuer/sources/pkcs11/main.ts',
   podtls: 'cli/main.ts',

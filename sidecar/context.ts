@@ -1,6 +1,6 @@
-import type { Clock } from '../shared/clock.ts';
-import type { Log } from '../shared/log.ts';
-import type { CredentialConfig } from '../shared/sidecar-config.ts';
+import type { CredentialConfig } from '../shared/contract/sidecar-config.ts';
+import type { Clock } from '../shared/process/clock.ts';
+import type { Log } from '../shared/process/log.ts';
 import type { Issuer } from './client/issuer.ts';
 import type { StateStore } from './files/state-store.ts';
 import type { Work } from './footprint.ts';

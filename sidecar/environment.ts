@@ -1,7 +1,7 @@
-import { canonicalIps } from '../shared/ip.ts';
-import { splitList } from '../shared/list.ts';
-import { readSettings } from '../shared/settings.ts';
-import { CONFIG_ENV, POD_IPS_ENV, type SidecarConfig } from '../shared/sidecar-config.ts';
+import { CONFIG_ENV, POD_IPS_ENV, type SidecarConfig } from '../shared/contract/sidecar-config.ts';
+import { readSettings } from '../shared/process/settings.ts';
+import { canonicalIps } from '../shared/values/ip.ts';
+import { splitList } from '../shared/values/list.ts';
 
 export interface PodEnvironment {
   config: SidecarConfig;

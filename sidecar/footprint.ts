@@ -1,7 +1,8 @@
 /** Keeps the sidecar's memory flat for as long as its pod lives. */
-import type { Clock } from '../shared/clock.ts';
+
+import type { SidecarConfig } from '../shared/contract/sidecar-config.ts';
 import { collectGarbage, collectYoungGarbage, releaseMemory, setV8Flag } from '../shared/garbage.ts';
-import type { SidecarConfig } from '../shared/sidecar-config.ts';
+import type { Clock } from '../shared/process/clock.ts';
 import { isBusy } from '../shared/sidecar-load.ts';
 
 /** They are set late, because a V8 flag on the command line makes Node discard the compiled code of its own modules. */

@@ -1,5 +1,5 @@
 import { writeSync } from 'node:fs';
-import type { Log } from '../shared/log.ts';
+import type { Log } from '../shared/process/log.ts';
 
 const STDOUT = 1;
 

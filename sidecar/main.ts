@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import type { Registry } from 'prom-client';
-import { systemClock } from '../shared/clock.ts';
-import { messageOf } from '../shared/errors.ts';
-import { formatExpiries } from '../shared/once.ts';
-import { serveStatus, terminationSignal } from '../shared/serving.ts';
+import { formatExpiries } from '../shared/contract/once.ts';
+import { systemClock } from '../shared/process/clock.ts';
+import { serveStatus, terminationSignal } from '../shared/process/serving.ts';
+import { messageOf } from '../shared/values/errors.ts';
 import { readEnvironment } from './environment.ts';
 import { watchFootprint } from './footprint.ts';
 import { jsonLog } from './log.ts';

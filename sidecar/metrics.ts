@@ -1,5 +1,5 @@
-import type { ProbeResult } from '../shared/protocol.ts';
-import type { KeyPair, Material } from './material.ts';
+import type { ProbeResult } from '../shared/contract/protocol.ts';
+import type { KeyPair, Material } from './renewal/material.ts';
 
 export type Result = 'success' | 'failure';
 /** What the app served at the last handshake. */

@@ -1,8 +1,9 @@
 /** `podtls.io/mode: once`: the sidecar's work, until every credential has good files at the same moment. */
-import { childController } from '../shared/abort.ts';
-import type { Expiries } from '../shared/once.ts';
-import { servableFiles } from './gate.ts';
-import { expiryOf } from './material.ts';
+
+import type { Expiries } from '../shared/contract/once.ts';
+import { childController } from '../shared/process/abort.ts';
+import { servableFiles } from './gate/gate.ts';
+import { expiryOf } from './renewal/material.ts';
 import { runSidecar, type SidecarOptions } from './sidecar.ts';
 
 /** Outlasts any outage or refusal. Undefined if `signal` aborts first. */

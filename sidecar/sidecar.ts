@@ -1,15 +1,15 @@
 import { setMaxListeners } from 'node:events';
-import type { Clock } from '../shared/clock.ts';
-import type { Log } from '../shared/log.ts';
+import type { Clock } from '../shared/process/clock.ts';
+import type { Log } from '../shared/process/log.ts';
 import { createIssuerClient } from './client/issuer.ts';
 import type { Context } from './context.ts';
-import { CredentialManager } from './credential-manager.ts';
 import type { PodEnvironment } from './environment.ts';
 import { DEFAULT_STORE_PASSWORD } from './files/formats/pkcs12.ts';
 import { stateOf } from './files/record.ts';
 import { StateStore } from './files/state-store.ts';
 import { CredentialMetrics, type SidecarMetrics } from './metrics.ts';
 import type { ProxyFactory } from './proxy/proxy.ts';
+import { CredentialManager } from './renewal/credential-manager.ts';
 
 export interface SidecarOptions extends PodEnvironment, Pick<Context, 'worked'> {
   /** Gets an entry for each credential. */

@@ -1,12 +1,12 @@
 import { Registry } from 'prom-client';
 import { connectToCluster } from '../kube/connect.ts';
-import { systemClock } from '../shared/clock.ts';
-import { collectProcessMetrics } from '../shared/process-metrics.ts';
-import { EVERY_ADDRESS, serveStatus, terminationSignal } from '../shared/serving.ts';
-import { readSettings } from '../shared/settings.ts';
-import { collectCacheMetrics, startCache, type WebhookCache } from './cache.ts';
-import { createWebhookServer } from './server.ts';
-import { followServingPair, readServingPair } from './serving-files.ts';
+import { systemClock } from '../shared/process/clock.ts';
+import { collectProcessMetrics } from '../shared/process/metrics.ts';
+import { EVERY_ADDRESS, serveStatus, terminationSignal } from '../shared/process/serving.ts';
+import { readSettings } from '../shared/process/settings.ts';
+import { collectCacheMetrics, startCache, type WebhookCache } from './cluster-facts.ts';
+import { createWebhookServer } from './server/server.ts';
+import { followServingPair, readServingPair } from './server/serving-certificate.ts';
 import type { InjectionSettings } from './settings.ts';
 
 interface WebhookSettings {

@@ -6,7 +6,7 @@ import { readItems, TOO_LARGE } from '../../kube/json-stream.ts';
 import { collectionPath, pathOf } from '../../kube/paths.ts';
 import { PODS } from '../../kube/resources.ts';
 import type { Call, Transport } from '../../kube/transport.ts';
-import { messageOf } from '../../shared/errors.ts';
+import { messageOf } from '../../shared/values/errors.ts';
 import { EXIT, Failure } from '../outcome.ts';
 
 /** Takes the place of an answer that the user has no right to read. */

@@ -4,9 +4,9 @@ import type { V1Deployment, V1MutatingWebhookConfiguration } from '@kubernetes/c
 import type { Resource } from '../../kube/cluster.ts';
 import { type RootStatus, WEBHOOK_CONFIGURATIONS } from '../../kube/resources.ts';
 import { fromBase64 } from '../../kube/secrets.ts';
-import { timestamp } from '../../shared/clock.ts';
+import { timestamp } from '../../shared/process/clock.ts';
 import { parseCertificates, rootId, validityOf } from '../../shared/x509/certificate.ts';
-import { DEFAULT_INJECTION } from '../../webhook/defaults.ts';
+import { DEFAULT_INJECTION } from '../../webhook/resources/defaults.ts';
 import { type Client, ifKnown, type Known } from './client.ts';
 
 export interface Installation {

@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { createTransport } from '../../kube/transport.ts';
-import { messageOf } from '../../shared/errors.ts';
+import { messageOf } from '../../shared/values/errors.ts';
 import { EXIT, Failure } from '../outcome.ts';
 import type { Connection } from './client.ts';
 

@@ -3,9 +3,9 @@
 import type { CoreV1Event, V1Namespace, V1Pod } from '@kubernetes/client-node';
 import { isOptedIn, ONGOING_MAX_AGE_MS, trimNamespace, trimPod } from '../../issuer/index.ts';
 import { optsIn } from '../../shared/annotations/parse.ts';
-import { isExemptNamespace, SIDECAR_NAME } from '../../shared/contract.ts';
-import { onceProgressOf } from '../../shared/once.ts';
-import { REFUSALS } from '../../shared/refusal.ts';
+import { isExemptNamespace, SIDECAR_NAME } from '../../shared/contract/names.ts';
+import { onceProgressOf } from '../../shared/contract/once.ts';
+import { REFUSALS } from '../../shared/contract/refusal.ts';
 import { exemptNamespace, unlabelledNamespace } from '../opt-in.ts';
 import { ifKnown, type Known, UNKNOWN } from './client.ts';
 import { type Installation, NOT_INSTALLED } from './installation.ts';

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { createServer, get, type Server } from 'node:https';
 import type { TLSSocket } from 'node:tls';
-import type { ServingPair } from '../../shared/serving.ts';
+import type { ServingPair } from '../../shared/process/serving.ts';
 
 export async function startApp(host: string, pair: ServingPair): Promise<Server> {
   const server = createServer(pair, (_request, response) => response.end('hello\n'));

@@ -8,8 +8,8 @@ import { CLASSES, type CredentialClass, EVENTS, NAMESPACES } from '../../kube/re
 import type { LocalPod } from '../../rig/local-pod.ts';
 import { LOCAL_SETTINGS } from '../../rig/local-podtls.ts';
 import { until } from '../../rig/until.ts';
-import { InvalidValue } from '../../shared/errors.ts';
-import type { CredentialConfig } from '../../shared/sidecar-config.ts';
+import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
 import { validityOf } from '../../shared/x509/certificate.ts';
 import { readPublished, STATUS_FILE, stateOf } from '../../sidecar/files/record.ts';
 import { readinessOf } from '../cluster/classes.ts';

@@ -6,9 +6,9 @@ import { type KubeObject, refOf } from '../../kube/cluster.ts';
 import { CLASSES, CONFIG_MAPS, type CredentialClass, NAMESPACES, NODES, SERVICES } from '../../kube/resources.ts';
 import { installedCluster, LOCAL_SETTINGS } from '../../rig/local-podtls.ts';
 import type { MemoryCluster } from '../../rig/memory-cluster.ts';
-import { INJECTION_ENABLED, INJECTION_LABEL } from '../../shared/contract.ts';
-import { InvalidValue } from '../../shared/errors.ts';
-import type { Pod } from '../../webhook/pod.ts';
+import { INJECTION_ENABLED, INJECTION_LABEL } from '../../shared/contract/names.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
+import type { Pod } from '../../webhook/inject/pod.ts';
 import type { Manifest } from '../manifests/objects.ts';
 
 export interface World {

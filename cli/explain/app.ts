@@ -2,8 +2,8 @@
 
 import { breakageOf, trustStaleMessage } from '../../issuer/index.ts';
 import { refOf } from '../../kube/cluster.ts';
-import { explainNoShell, runnerName, runnerWithoutShell } from '../../shared/reload-command.ts';
-import type { CredentialConfig } from '../../shared/sidecar-config.ts';
+import { explainNoShell, runnerName, runnerWithoutShell } from '../../shared/contract/reload-command.ts';
+import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
 import { unlistedBehind } from '../cluster/classes.ts';
 import { ifKnown, UNKNOWN } from '../cluster/client.ts';
 import type { Problem } from '../cluster/pods.ts';

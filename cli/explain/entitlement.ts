@@ -13,10 +13,10 @@ import {
   trimPod,
 } from '../../issuer/index.ts';
 import type { CredentialClass } from '../../kube/resources.ts';
-import { InvalidValue } from '../../shared/errors.ts';
-import { parseNameEntry } from '../../shared/name-entry.ts';
-import type { CredentialRequest } from '../../shared/protocol.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { parseNameEntry } from '../../shared/annotations/name-entry.ts';
+import type { CredentialRequest } from '../../shared/contract/protocol.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
 import { readinessOf } from '../cluster/classes.ts';
 import { ifKnown, UNKNOWN } from '../cluster/client.ts';
 import { hasStarted, type Problem } from '../cluster/pods.ts';

@@ -22,12 +22,12 @@ import {
   PODS,
   SERVICES,
 } from '../../kube/resources.ts';
-import { ISSUER_SERVICE } from '../../shared/contract.ts';
-import { messageOf } from '../../shared/errors.ts';
-import { sidecarConfigOf } from '../../shared/injected-pod.ts';
-import { unique } from '../../shared/list.ts';
-import { parseNameEntry } from '../../shared/name-entry.ts';
-import type { SidecarConfig } from '../../shared/sidecar-config.ts';
+import { parseNameEntry } from '../../shared/annotations/name-entry.ts';
+import { sidecarConfigOf } from '../../shared/contract/injected-pod.ts';
+import { ISSUER_SERVICE } from '../../shared/contract/names.ts';
+import type { SidecarConfig } from '../../shared/contract/sidecar-config.ts';
+import { messageOf } from '../../shared/values/errors.ts';
+import { unique } from '../../shared/values/list.ts';
 import { type Client, ifKnown, type Known, UNKNOWN } from '../cluster/client.ts';
 import { DEPLOYMENTS, findInstallation, type Installation } from '../cluster/installation.ts';
 import { hasStarted, type PodEvent, podtlsEvents } from '../cluster/pods.ts';

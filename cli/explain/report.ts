@@ -4,12 +4,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { trimPod } from '../../issuer/index.ts';
 import { annotationKey } from '../../shared/annotations/credential.ts';
 import { parseAnnotations } from '../../shared/annotations/parse.ts';
-import { timestamp } from '../../shared/clock.ts';
-import { INJECT_ANNOTATION, INJECTION_LABEL } from '../../shared/contract.ts';
-import { InvalidValue } from '../../shared/errors.ts';
-import { onceProgressOf } from '../../shared/once.ts';
-import { REFUSALS } from '../../shared/refusal.ts';
-import { type AppliedPreset, type CredentialConfig, verifyPortsOf } from '../../shared/sidecar-config.ts';
+import { INJECT_ANNOTATION, INJECTION_LABEL } from '../../shared/contract/names.ts';
+import { onceProgressOf } from '../../shared/contract/once.ts';
+import { REFUSALS } from '../../shared/contract/refusal.ts';
+import { type AppliedPreset, type CredentialConfig, verifyPortsOf } from '../../shared/contract/sidecar-config.ts';
+import { timestamp } from '../../shared/process/clock.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
 import { ifKnown, UNKNOWN } from '../cluster/client.ts';
 import {
   asksForInjection,

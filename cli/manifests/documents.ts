@@ -1,6 +1,6 @@
 /** From a file's text to its documents, divided as kubectl divides them. */
 import { Document, parseDocument } from 'yaml';
-import { InvalidValue } from '../../shared/errors.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
 import { DIALECT } from './dialect.ts';
 import { expand } from './expand.ts';
 import type { TextFile } from './files.ts';

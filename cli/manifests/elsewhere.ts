@@ -4,8 +4,8 @@
  */
 import { isMap, type YAMLMap } from 'yaml';
 import { parseAnnotations } from '../../shared/annotations/parse.ts';
-import { INJECT_ANNOTATION } from '../../shared/contract.ts';
-import { InvalidValue } from '../../shared/errors.ts';
+import { INJECT_ANNOTATION } from '../../shared/contract/names.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
 import { missedOptIn, OUR_KEY } from '../opt-in.ts';
 import { isCustom } from './kinds.ts';
 import { type Manifest, type Path, readTexts } from './objects.ts';

@@ -13,7 +13,7 @@ import {
   YAMLMap,
   YAMLSeq,
 } from 'yaml';
-import { InvalidValue } from '../../shared/errors.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
 
 const MAX_COPIED_NODES = 100_000;
 

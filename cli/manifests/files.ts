@@ -2,7 +2,7 @@
 import { createReadStream, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { messageOf } from '../../shared/errors.ts';
+import { messageOf } from '../../shared/values/errors.ts';
 import { EXIT, Failure } from '../outcome.ts';
 
 export interface FileFlags {

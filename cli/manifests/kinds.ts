@@ -1,7 +1,7 @@
 /** Kubernetes would refuse a misspelt kind, and here a misspelt Pod would pass as something that needs no sidecar. */
 import type { KubeObject } from '../../kube/cluster.ts';
-import { InvalidValue, quote } from '../../shared/errors.ts';
-import { nearest } from '../../shared/nearest.ts';
+import { InvalidValue, quote } from '../../shared/values/errors.ts';
+import { nearest } from '../../shared/values/nearest.ts';
 
 const KINDS: Record<string, string[]> = {
   v1: ['Pod', 'PodTemplate', 'ReplicationController', 'List', 'PodList', 'Service', 'Namespace', 'ConfigMap', 'Secret'],

@@ -3,8 +3,8 @@
 import { type Document, isMap, isScalar, type YAMLMap } from 'yaml';
 import type { KubeObject } from '../../kube/cluster.ts';
 import { optsIn } from '../../shared/annotations/parse.ts';
-import { InvalidValue } from '../../shared/errors.ts';
-import type { Pod } from '../../webhook/pod.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
+import type { Pod } from '../../webhook/inject/pod.ts';
 import { parseFile, type SourceDocument } from './documents.ts';
 import type { TextFile } from './files.ts';
 import { checkKind, isCustom } from './kinds.ts';

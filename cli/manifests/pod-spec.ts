@@ -1,7 +1,7 @@
 /** The types of the fields that the webhook reads. In a cluster, the API server has checked them before it calls. */
 import { z } from 'zod';
-import { milliUnits } from '../../shared/quantity.ts';
-import { describeIssue } from '../../shared/schema-issue.ts';
+import { milliUnits } from '../../shared/values/quantity.ts';
+import { describeIssue } from '../../shared/values/schema-issue.ts';
 
 const object = <Shape extends z.ZodRawShape>(shape: Shape) => z.looseObject(shape).partial();
 const list = <Item extends z.ZodType>(item: Item) => z.array(item).optional();

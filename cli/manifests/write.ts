@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import jsonPatch from 'fast-json-patch';
 import { type Document, isCollection, isSeq } from 'yaml';
-import type { Operation } from '../../webhook/patch.ts';
+import type { Operation } from '../../webhook/inject/patch.ts';
 import type { SourceDocument } from './documents.ts';
 import type { Path } from './objects.ts';
 

@@ -3,8 +3,8 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { trimPod } from '../../issuer/index.ts';
 import { PODS } from '../../kube/resources.ts';
-import { INJECTED_LABEL } from '../../shared/contract.ts';
-import { sidecarConfigOf } from '../../shared/injected-pod.ts';
+import { sidecarConfigOf } from '../../shared/contract/injected-pod.ts';
+import { INJECTED_LABEL } from '../../shared/contract/names.ts';
 import type { Client } from '../cluster/client.ts';
 import { ifKnown } from '../cluster/client.ts';
 

@@ -1,9 +1,9 @@
 /** `podtls ca rotate`: sets an annotation, and waits until the issuer has acted on it. It reads no key. */
 
-import type { Clock } from '../../shared/clock.ts';
-import { DISTRUST_ANNOTATION, FORCE_ANNOTATION, ROTATE_ANNOTATION } from '../../shared/contract.ts';
-import { quote } from '../../shared/errors.ts';
-import { splitList, unique } from '../../shared/list.ts';
+import { DISTRUST_ANNOTATION, FORCE_ANNOTATION, ROTATE_ANNOTATION } from '../../shared/contract/names.ts';
+import type { Clock } from '../../shared/process/clock.ts';
+import { quote } from '../../shared/values/errors.ts';
+import { splitList, unique } from '../../shared/values/list.ts';
 import type { Client } from '../cluster/client.ts';
 import { EXIT, Failure } from '../outcome.ts';
 import type { Holdup } from './forecast.ts';

@@ -4,7 +4,7 @@ import { describeSource } from '../../issuer/index.ts';
 import type { KubeObject, Ref, Resource } from '../../kube/cluster.ts';
 import type { ClassCaStatus, RootStatus } from '../../kube/resources.ts';
 import { CLASSES, SECRETS } from '../../kube/resources.ts';
-import { SERVING_CA_SECRET } from '../../shared/contract.ts';
+import { SERVING_CA_SECRET } from '../../shared/contract/names.ts';
 import type { Client } from '../cluster/client.ts';
 import { findInstallation, NOT_INSTALLED, servingRoots } from '../cluster/installation.ts';
 import { EXIT, Failure } from '../outcome.ts';

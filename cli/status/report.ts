@@ -5,9 +5,9 @@ import { trimPod } from '../../issuer/index.ts';
 import { refOf } from '../../kube/cluster.ts';
 import type { AccountsStatus, ClassCaStatus } from '../../kube/resources.ts';
 import { CLASSES, EVENTS, NAMESPACES, PODS } from '../../kube/resources.ts';
-import { ISSUER_SERVICE, WEBHOOK_SERVICE } from '../../shared/contract.ts';
-import { sidecarConfigOf } from '../../shared/injected-pod.ts';
-import { unique } from '../../shared/list.ts';
+import { sidecarConfigOf } from '../../shared/contract/injected-pod.ts';
+import { ISSUER_SERVICE, WEBHOOK_SERVICE } from '../../shared/contract/names.ts';
+import { unique } from '../../shared/values/list.ts';
 import { type Readiness, readinessOf, warningsOf } from '../cluster/classes.ts';
 import { type Client, ifKnown, UNKNOWN } from '../cluster/client.ts';
 import {

@@ -1,5 +1,5 @@
 /** Faults to inflict on a dedicated cluster. Each acts inside that cluster's own PID and network namespaces. */
-import { ISSUER_PORT } from '../../shared/contract.ts';
+import { ISSUER_PORT } from '../../shared/contract/names.ts';
 import type { Manifest } from './api.ts';
 import type { Cluster } from './cluster.ts';
 import { PODTLS_NAMESPACE } from './report.ts';

@@ -1,7 +1,7 @@
 /** Takes an app of examples/ through renewals and a CA rotation, while a real client keeps making new connections. */
 import { X509Certificate } from 'node:crypto';
 import { expect } from 'vitest';
-import { ROTATE_ANNOTATION } from '../../shared/contract.ts';
+import { ROTATE_ANNOTATION } from '../../shared/contract/names.ts';
 import type { Manifest } from './api.ts';
 import { applyObjects, exampleObjects } from './app-examples.ts';
 import { sharedCluster } from './clusters.ts';

@@ -1,4 +1,4 @@
-import { ISSUER_CA_KEY, ISSUER_PORT, ISSUER_SERVICE } from '../../shared/contract.ts';
+import { ISSUER_CA_KEY, ISSUER_PORT, ISSUER_SERVICE } from '../../shared/contract/names.ts';
 import type { Namespace } from './namespace.ts';
 import { hostPort, type Reply, type RequestOptions } from './network.ts';
 import { PODTLS_NAMESPACE } from './report.ts';

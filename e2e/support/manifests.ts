@@ -1,4 +1,4 @@
-import { INJECT_ANNOTATION } from '../../shared/contract.ts';
+import { INJECT_ANNOTATION } from '../../shared/contract/names.ts';
 import type { Manifest } from './api.ts';
 import { APP_UID } from './images.ts';
 

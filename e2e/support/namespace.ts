@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { INJECTION_ENABLED, INJECTION_LABEL, TOKEN_AUDIENCE, TRUST_CONFIG_MAP } from '../../shared/contract.ts';
+import { INJECTION_ENABLED, INJECTION_LABEL, TOKEN_AUDIENCE, TRUST_CONFIG_MAP } from '../../shared/contract/names.ts';
 import { Api, type Connection, type Manifest } from './api.ts';
 import type { Cluster, ExecOptions } from './cluster.ts';
 import { eventually, type Patience } from './eventually.ts';

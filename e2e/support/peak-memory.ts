@@ -1,5 +1,5 @@
 import { readdirSync } from 'node:fs';
-import { memoryMiB, procFile } from '../bench/usage.ts';
+import { memoryMiB, procFile } from '../../bench/usage.ts';
 import type { Cluster } from './cluster.ts';
 import { podsOf } from './disrupt.ts';
 

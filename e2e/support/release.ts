@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { ISSUER_SERVICE, WEBHOOK_SERVICE } from '../../shared/contract.ts';
+import { ISSUER_SERVICE, WEBHOOK_SERVICE } from '../../shared/contract/names.ts';
 import type { Cluster } from './cluster.ts';
 import { digest, digestOfFiles } from './digest.ts';
 import { eventually } from './eventually.ts';

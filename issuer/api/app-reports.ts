@@ -1,9 +1,9 @@
 /** The calls in which a sidecar reports on its app. Each acts on the calling pod alone. */
 
 import { ApiError, ignoring } from '../../kube/cluster.ts';
-import { messageOf } from '../../shared/errors.ts';
-import type { EvictionCall, ReloadCall, ServedCall } from '../../shared/protocol.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import type { EvictionCall, ReloadCall, ServedCall } from '../../shared/contract/protocol.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { messageOf } from '../../shared/values/errors.ts';
 import type { Pod } from '../cache/objects.ts';
 import type { Notice } from '../events/notices.ts';
 import { authenticate } from './authenticate.ts';

@@ -1,7 +1,7 @@
 /** Checks a token's claims against the pod and its service account as they are now. */
 
 import { NAMESPACES, PODS, SERVICE_ACCOUNTS } from '../../kube/resources.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
 import { checkAge } from '../cache/age-limit.ts';
 import { type Namespace, type Pod, trimNamespace, trimPod, trimServiceAccount } from '../cache/objects.ts';
 import type { ApiContext } from './context.ts';

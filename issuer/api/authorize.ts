@@ -1,10 +1,10 @@
 /** Checks that a pod's namespace has opted in, and may use the class that the pod asks for. */
 
-import { INJECTION_ENABLED, INJECTION_LABEL, isExemptNamespace } from '../../shared/contract.ts';
-import { InvalidValue } from '../../shared/errors.ts';
-import { type NameEntry, parseNameEntry } from '../../shared/name-entry.ts';
-import type { CredentialQuery, CredentialRequest, ProbeRoots } from '../../shared/protocol.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { type NameEntry, parseNameEntry } from '../../shared/annotations/name-entry.ts';
+import { INJECTION_ENABLED, INJECTION_LABEL, isExemptNamespace } from '../../shared/contract/names.ts';
+import type { CredentialQuery, CredentialRequest, ProbeRoots } from '../../shared/contract/protocol.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
 import type { Namespace } from '../cache/objects.ts';
 import type { CredentialKind } from '../issuance/kind.ts';
 import { credentialKindOf } from '../issuance/steps.ts';

@@ -2,7 +2,7 @@
 
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { z } from 'zod';
-import { ConcurrencyLimiter } from '../runtime/concurrency-limiter.ts';
+import { ConcurrencyLimiter } from '../budgets/concurrency-limiter.ts';
 import type { ApiContext } from './context.ts';
 import { notJson } from './errors.ts';
 import { readBody } from './schemas.ts';

@@ -1,6 +1,6 @@
 import type { Server } from 'node:https';
 import type { Socket } from 'node:net';
-import { type Holding, Shares } from '../runtime/shares.ts';
+import { type Holding, Shares } from '../budgets/shares.ts';
 
 interface Connection extends Holding {
   /** Undefined until a call on it has shown a valid token. */

@@ -1,11 +1,11 @@
 import type { AnyInformer } from '../../kube/informer.ts';
+import type { FairQueue } from '../budgets/fair-queue.ts';
 import type { LiveReads } from '../cache/live-reads.ts';
 import type { Topics } from '../cache/topics.ts';
 import type { Workloads } from '../cache/workloads.ts';
-import type { ClassController } from '../controllers/class-controller.ts';
+import type { ClassController } from '../controllers/class/controller.ts';
 import type { EventRecorder } from '../events/recorder.ts';
 import type { RefusedRenewals } from '../events/refused-renewals.ts';
-import type { FairQueue } from '../runtime/fair-queue.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { Domains } from '../runtime/settings.ts';
 import type { IssuerMetrics } from './metrics.ts';

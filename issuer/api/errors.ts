@@ -1,6 +1,6 @@
 import { isOutage } from '../../kube/cluster.ts';
-import { messageOf } from '../../shared/errors.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { messageOf } from '../../shared/values/errors.ts';
 import type { ApiContext } from './context.ts';
 import { MAX_BODY_BYTES } from './schemas.ts';
 

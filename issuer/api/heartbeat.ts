@@ -1,7 +1,7 @@
 /** Shows a waiting sidecar that this replica still runs. The kernel of a hung replica keeps its connections open. */
 
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { HEARTBEAT_HEADER, MAX_WAIT_SECONDS, MIN_HEARTBEAT_MS } from '../../shared/protocol.ts';
+import { HEARTBEAT_HEADER, MAX_WAIT_SECONDS, MIN_HEARTBEAT_MS } from '../../shared/contract/protocol.ts';
 
 /** An `onRequest` hook. An interim response leaves the status and the body of the real answer free. */
 export function sendHeartbeats(

@@ -1,9 +1,9 @@
 /** The protocol's second step. It repeats every check of the first, since a caller need not have made that one. */
 
 import { isDeepStrictEqual } from 'node:util';
-import type { CredentialCall, Delivery } from '../../shared/protocol.ts';
-import type { RefusalCode } from '../../shared/refusal.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import type { CredentialCall, Delivery } from '../../shared/contract/protocol.ts';
+import type { RefusalCode } from '../../shared/contract/refusal.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
 import { checkCsrs } from '../issuance/check-csr.ts';
 import { checkPolicy, resolveRequestNames } from '../issuance/steps.ts';
 import type { Policy } from '../policy/policy.ts';

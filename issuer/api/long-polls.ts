@@ -1,8 +1,8 @@
 /** Holds a request for an offer open until the answer differs from the one that the pod knows. */
 
-import type { OfferCall } from '../../shared/protocol.ts';
-import { Refusal, type RefusalCode } from '../../shared/refusal.ts';
-import { type Holding, Shares } from '../runtime/shares.ts';
+import type { OfferCall } from '../../shared/contract/protocol.ts';
+import { Refusal, type RefusalCode } from '../../shared/contract/refusal.ts';
+import { type Holding, Shares } from '../budgets/shares.ts';
 import { authenticate, type LivePod, refresh } from './authenticate.ts';
 import type { ApiContext } from './context.ts';
 import { credentialOf, decideOffer, isRenewal, type OfferDecision } from './offer.ts';

@@ -1,8 +1,8 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { AnyInformer } from '../../kube/informer.ts';
 import type { ClassCaStatus } from '../../kube/resources.ts';
-import { groupBy } from '../../shared/list.ts';
-import type { RefusalCode } from '../../shared/refusal.ts';
+import type { RefusalCode } from '../../shared/contract/refusal.ts';
+import { groupBy } from '../../shared/values/list.ts';
 import { FAULT_KINDS, type Fault } from '../runtime/faults.ts';
 
 /** Read at each scrape. */

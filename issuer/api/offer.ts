@@ -1,8 +1,8 @@
 /** The protocol's first step, without the waiting: what a pod may have right now. */
 
-import type { CredentialQuery, Grant, Offer } from '../../shared/protocol.ts';
-import { Refusal } from '../../shared/refusal.ts';
-import { explainNoShell } from '../../shared/reload-command.ts';
+import type { CredentialQuery, Grant, Offer } from '../../shared/contract/protocol.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { explainNoShell } from '../../shared/contract/reload-command.ts';
 import type { Pod, PodCredential } from '../cache/objects.ts';
 import { topic } from '../cache/topics.ts';
 import type { Notice } from '../events/notices.ts';

@@ -2,9 +2,7 @@
 
 import { z } from 'zod';
 import { kerberosService } from '../../shared/annotations/values.ts';
-import { LIMITS } from '../../shared/contract.ts';
-import { isDnsLabel, isObjectName } from '../../shared/dns.ts';
-import { canonicalIp } from '../../shared/ip.ts';
+import { LIMITS } from '../../shared/contract/names.ts';
 import {
   type CredentialCall,
   type EvictionCall,
@@ -13,9 +11,11 @@ import {
   PROBE_RESULTS,
   type ReloadCall,
   type ServedCall,
-} from '../../shared/protocol.ts';
-import { Refusal } from '../../shared/refusal.ts';
-import { describeIssue } from '../../shared/schema-issue.ts';
+} from '../../shared/contract/protocol.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { isDnsLabel, isObjectName } from '../../shared/values/dns.ts';
+import { canonicalIp } from '../../shared/values/ip.ts';
+import { describeIssue } from '../../shared/values/schema-issue.ts';
 import { USAGES } from '../../shared/x509/profile.ts';
 import { parsed } from '../policy/fields.ts';
 

@@ -1,5 +1,5 @@
 import { type AnyInformer, MAX_CACHE_AGE_SECONDS } from '../../kube/informer.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
 
 /** Throws a Refusal if the cache has had a full list, and has since gone past the age limit. */
 export function checkAge({ synced, isStale, plural }: AnyInformer): void {

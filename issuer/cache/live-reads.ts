@@ -1,8 +1,8 @@
 /** Reads single objects from the API server, for pods that no cache can vouch for, within each namespace's budget. */
 
 import { type KubeObject, keyOf, type Ref, type Resource } from '../../kube/cluster.ts';
-import { Refusal } from '../../shared/refusal.ts';
-import { ConcurrencyLimiter } from '../runtime/concurrency-limiter.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { ConcurrencyLimiter } from '../budgets/concurrency-limiter.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 
 export class LiveReads {

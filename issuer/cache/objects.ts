@@ -3,11 +3,11 @@
 import type { V1Namespace, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
 import type { KubeObject } from '../../kube/cluster.ts';
 import type { Listener, PodListeners } from '../../kube/resources.ts';
-import { LIMITS, SIDECAR_NAME } from '../../shared/contract.ts';
-import { filesVolumeName, sidecarConfigOf } from '../../shared/injected-pod.ts';
-import { canonicalIps } from '../../shared/ip.ts';
-import { type OnceProgress, onceProgressOf } from '../../shared/once.ts';
-import { isRunnerName, runnerWithoutShell } from '../../shared/reload-command.ts';
+import { filesVolumeName, sidecarConfigOf } from '../../shared/contract/injected-pod.ts';
+import { LIMITS, SIDECAR_NAME } from '../../shared/contract/names.ts';
+import { type OnceProgress, onceProgressOf } from '../../shared/contract/once.ts';
+import { isRunnerName, runnerWithoutShell } from '../../shared/contract/reload-command.ts';
+import { canonicalIps } from '../../shared/values/ip.ts';
 import { type Claim, claimsOf } from './claims.ts';
 import { type PackedLabels, packLabels } from './labels.ts';
 

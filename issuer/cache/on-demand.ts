@@ -3,8 +3,8 @@ import { keyOf } from '../../kube/cluster.ts';
 import { Informer } from '../../kube/informer.ts';
 import { CONFIG_MAPS } from '../../kube/resources.ts';
 import { fromBase64 } from '../../kube/secrets.ts';
-import { childController } from '../../shared/abort.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { childController } from '../../shared/process/abort.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { checkAge } from './age-limit.ts';
 

@@ -1,7 +1,7 @@
 import type { V1ConfigMap, V1MutatingWebhookConfiguration, V1Secret } from '@kubernetes/client-node';
 import { type AnyInformer, Informer, withoutManagedFields } from '../../kube/informer.ts';
 import { CLASSES, CONFIG_MAPS, type CredentialClass, SECRETS, WEBHOOK_CONFIGURATIONS } from '../../kube/resources.ts';
-import { TRUST_CONFIG_MAP } from '../../shared/contract.ts';
+import { TRUST_CONFIG_MAP } from '../../shared/contract/names.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { type TrustConfigMap, trimTrustConfigMap } from './trust-config-map.ts';
 

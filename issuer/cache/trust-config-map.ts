@@ -1,7 +1,7 @@
 /** What is remembered of a namespace's trust ConfigMap. Its editors can fill it, so no text is kept. */
 
 import type { V1ConfigMap } from '@kubernetes/client-node';
-import { SHARED_TRUST_LABEL } from '../../shared/contract.ts';
+import { SHARED_TRUST_LABEL } from '../../shared/contract/names.ts';
 import { digest } from '../runtime/digest.ts';
 
 export interface Fingerprint {

@@ -15,8 +15,8 @@ import {
   SERVICE_ACCOUNTS,
   SERVICES,
 } from '../../kube/resources.ts';
-import { childController } from '../../shared/abort.ts';
-import { INJECTED_LABEL } from '../../shared/contract.ts';
+import { INJECTED_LABEL } from '../../shared/contract/names.ts';
+import { childController } from '../../shared/process/abort.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { checkAge } from './age-limit.ts';
 import type { Facts } from './facts.ts';

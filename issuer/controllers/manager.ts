@@ -1,7 +1,7 @@
 /** Starts the informers, then the controllers: of classes and their CAs, of podtls's own TLS, and of published trust. */
 
 import type { AnyInformer } from '../../kube/informer.ts';
-import type { ServingPair } from '../../shared/serving.ts';
+import type { ServingPair } from '../../shared/process/serving.ts';
 import { OwnObjects } from '../cache/own-objects.ts';
 import type { Topics } from '../cache/topics.ts';
 import { topic } from '../cache/topics.ts';
@@ -9,11 +9,11 @@ import { Workloads } from '../cache/workloads.ts';
 import type { EventRecorder } from '../events/recorder.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { SourceRegistry } from '../sources/registry.ts';
-import { ClassController } from './class-controller.ts';
-import { OncePods } from './once-pods.ts';
+import { ClassController } from './class/controller.ts';
+import { OncePods } from './pods/once-pods.ts';
 import { ReconcileLoop } from './reconcile-loop.ts';
 import { ServingReconciler } from './serving-reconciler.ts';
-import { TrustPublisher } from './trust-publisher.ts';
+import { TrustPublisher } from './trust-bundles/publisher.ts';
 
 /** The start waits this long for the list of pods, and longer while usual pods keep arriving. */
 const POD_LIST_MS = 1000;

@@ -1,7 +1,7 @@
 import { isOutage } from '../../kube/cluster.ts';
-import { childController } from '../../shared/abort.ts';
-import { backoffMs } from '../../shared/clock.ts';
-import { messageOf } from '../../shared/errors.ts';
+import { childController } from '../../shared/process/abort.ts';
+import { backoffMs } from '../../shared/process/clock.ts';
+import { messageOf } from '../../shared/values/errors.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 
 /** One reconciliation. It may return the time at which it should run again. */

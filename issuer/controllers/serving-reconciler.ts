@@ -4,14 +4,14 @@ import { createPrivateKey, type X509Certificate } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { CaStatus } from '../../kube/resources.ts';
 import { fromBase64, swapSecret } from '../../kube/secrets.ts';
-import { ISSUER_SERVICE, SERVING_CA_SECRET, WEBHOOK_SECRET, WEBHOOK_SERVICE } from '../../shared/contract.ts';
-import { parseDuration } from '../../shared/duration.ts';
-import type { ServingPair } from '../../shared/serving.ts';
+import { ISSUER_SERVICE, SERVING_CA_SECRET, WEBHOOK_SECRET, WEBHOOK_SERVICE } from '../../shared/contract/names.ts';
+import type { ServingPair } from '../../shared/process/serving.ts';
+import { parseDuration } from '../../shared/values/duration.ts';
 import { signLeaf } from '../../shared/x509/authority.ts';
 import { bundlePem, parseCertificates, validityOf } from '../../shared/x509/certificate.ts';
 import { chainProblem } from '../../shared/x509/chain.ts';
 import { generateKey, privateKeyPem, publicKeyInfo } from '../../shared/x509/keys.ts';
-import { type CaContext, type CurrentSigner, ManagedCa } from '../ca/managed.ts';
+import { type CaContext, type CurrentSigner, ManagedCa } from '../ca/managed/managed-ca.ts';
 import { validityFrom } from '../ca/validity.ts';
 import { domainsOf } from '../runtime/settings.ts';
 

@@ -2,7 +2,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { ISSUER_SERVICE } from '../../shared/contract.ts';
+import { ISSUER_SERVICE } from '../../shared/contract/names.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { OngoingEvents } from './ongoing.ts';
 import type { EventRecorder } from './recorder.ts';

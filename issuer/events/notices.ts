@@ -1,4 +1,4 @@
-import type { RefusalCode } from '../../shared/refusal.ts';
+import type { RefusalCode } from '../../shared/contract/refusal.ts';
 
 /** The reasons of Events other than refusals, each with its Event type. */
 export const NOTICES = {

@@ -1,6 +1,6 @@
 /** Events for problems that go on. Each is repeated while its problem is reported, and removed when that ends. */
 
-import type { Clock } from '../../shared/clock.ts';
+import type { Clock } from '../../shared/process/clock.ts';
 import type { Notice } from './notices.ts';
 import type { EventRecorder } from './recorder.ts';
 import type { Target } from './writer.ts';

@@ -1,7 +1,7 @@
 /** Records Events on pods. Each distinct message is one Event, however many replicas and retries report it. */
 
+import { RateLimiter } from '../budgets/rate-limiter.ts';
 import { digest } from '../runtime/digest.ts';
-import { RateLimiter } from '../runtime/rate-limiter.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { Notice } from './notices.ts';
 import { EventStates } from './states.ts';

@@ -1,7 +1,7 @@
 /** Keeps a `RenewalRefused` Event on each running pod whose credential cannot be renewed. */
 
-import type { Clock } from '../../shared/clock.ts';
-import type { Refusal, RefusalCode } from '../../shared/refusal.ts';
+import type { Refusal, RefusalCode } from '../../shared/contract/refusal.ts';
+import type { Clock } from '../../shared/process/clock.ts';
 import { OngoingEvents } from './ongoing.ts';
 import type { EventRecorder } from './recorder.ts';
 import type { Target } from './writer.ts';

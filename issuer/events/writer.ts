@@ -3,9 +3,9 @@
 import type { CoreV1Event, V1ObjectReference } from '@kubernetes/client-node';
 import { ignoring, type Ref } from '../../kube/cluster.ts';
 import { EVENTS } from '../../kube/resources.ts';
-import { messageOf } from '../../shared/errors.ts';
-import { Refusal } from '../../shared/refusal.ts';
-import { ConcurrencyLimiter } from '../runtime/concurrency-limiter.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { messageOf } from '../../shared/values/errors.ts';
+import { ConcurrencyLimiter } from '../budgets/concurrency-limiter.ts';
 import { digest } from '../runtime/digest.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { NOTICES, type Notice } from './notices.ts';

@@ -1,7 +1,7 @@
 /** Says why a pod is behind, when it breaks, and what to do. Events and the podtls command share these sentences. */
 import type { BehindReason, ClassCaStatus, PodBehind } from '../../kube/resources.ts';
 import { annotationKey } from '../../shared/annotations/credential.ts';
-import { SIDECAR_NAME } from '../../shared/contract.ts';
+import { SIDECAR_NAME } from '../../shared/contract/names.ts';
 
 export const BEHIND_CAUSES: Record<BehindReason, string> = {
   NotReported: 'its sidecar has not reported that the root is in its files',

@@ -1,8 +1,8 @@
 /** One replica's view of which pods of a class are behind: the ledger, and what its own pods have reported since. */
 
 import type { BehindReason } from '../../kube/resources.ts';
-import type { Clock } from '../../shared/clock.ts';
-import type { TrustReport } from '../../shared/protocol.ts';
+import type { TrustReport } from '../../shared/contract/protocol.ts';
+import type { Clock } from '../../shared/process/clock.ts';
 import type { Pod, PodCredential } from '../cache/objects.ts';
 import type { Ledger } from './ledger.ts';
 import { entryKey, MAX_VERDICTS, readLedger } from './ledger.ts';

@@ -1,6 +1,6 @@
 /** Whether one credential's app is known to trust the newest root of its class. Pure functions. */
 import type { BehindReason } from '../../kube/resources.ts';
-import type { TrustReport } from '../../shared/protocol.ts';
+import type { TrustReport } from '../../shared/contract/protocol.ts';
 import type { Pod, PodCredential } from '../cache/objects.ts';
 
 export type Verdict = 'Trusts' | BehindReason;

@@ -1,4 +1,4 @@
-import type { Log } from '../../shared/log.ts';
+import type { Log } from '../../shared/process/log.ts';
 import type { IssuanceRequest } from '../names/request.ts';
 
 /** Writes one line for each credential that leaves the issuer. */

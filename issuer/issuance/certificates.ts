@@ -1,8 +1,8 @@
 /** X.509 certificates for keys that the pod makes. Their sources differ only in who signs. */
 
-import { formatDuration } from '../../shared/duration.ts';
-import type { Grant, Subject } from '../../shared/protocol.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import type { Grant, Subject } from '../../shared/contract/protocol.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { formatDuration } from '../../shared/values/duration.ts';
 import type { Usage } from '../../shared/x509/profile.ts';
 import { listNames } from '../../shared/x509/profile.ts';
 import { needsPodIPs } from '../names/headless.ts';

@@ -1,9 +1,9 @@
 /** A CSR must ask for exactly what was granted, because an external signer copies whatever it finds there. */
 
-import { messageOf, quote } from '../../shared/errors.ts';
-import { sameMembers } from '../../shared/list.ts';
-import type { CredentialCall, Grant, Subject } from '../../shared/protocol.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import type { CredentialCall, Grant, Subject } from '../../shared/contract/protocol.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { messageOf, quote } from '../../shared/values/errors.ts';
+import { sameMembers } from '../../shared/values/list.ts';
 import { namesProblem } from '../../shared/x509/chain.ts';
 import { type Csr, parseCsr } from '../../shared/x509/csr.ts';
 import { bitsOf, childrenOf, decode, FALSE } from '../../shared/x509/der.ts';

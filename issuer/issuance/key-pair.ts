@@ -1,5 +1,5 @@
 /** Keys and certificates that someone else has issued. */
-import type { Grant } from '../../shared/protocol.ts';
+import type { Grant } from '../../shared/contract/protocol.ts';
 import { fieldsOf, validityOf } from '../../shared/x509/certificate.ts';
 import { readNames } from '../../shared/x509/profile.ts';
 import type { SecretSelector } from '../names/secret-labels.ts';

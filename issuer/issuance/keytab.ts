@@ -1,6 +1,6 @@
 /** Kerberos keytabs. */
-import type { Grant } from '../../shared/protocol.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import type { Grant } from '../../shared/contract/protocol.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
 import { allowedServices, principalNames, principalsFor } from '../names/principals.ts';
 import { digest } from '../runtime/digest.ts';
 import type { Runtime } from '../runtime/runtime.ts';

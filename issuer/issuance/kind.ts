@@ -1,6 +1,6 @@
 /** The steps of issuing that differ between certificates, keytabs and existing key pairs. */
-import type { Delivery, Grant } from '../../shared/protocol.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import type { Delivery, Grant } from '../../shared/contract/protocol.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
 import type { IssuanceRequest } from '../names/request.ts';
 import type { CheckedCsr } from './check-csr.ts';
 

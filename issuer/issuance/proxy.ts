@@ -1,6 +1,6 @@
 /** What the issuer checks and tells for a credential with `podtls.io/proxy`. */
-import type { ClientIdentityRules } from '../../shared/proxy.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import type { ClientIdentityRules } from '../../shared/contract/proxy.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
 import type { Usage } from '../../shared/x509/profile.ts';
 import type { IssuanceRequest } from '../names/request.ts';
 import { DEFAULT_COMMON_NAME } from '../policy/common-name.ts';

@@ -1,6 +1,6 @@
 /** The steps that an offer and an issuance share, for any kind of credential. */
 
-import { Refusal } from '../../shared/refusal.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
 import type { IssuanceRequest } from '../names/request.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { Source } from '../sources/source.ts';

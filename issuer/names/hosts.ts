@@ -1,11 +1,12 @@
 /** Machines outside the cluster, from a ConfigMap: each key is a host, and its value lists that host's names. */
-import { LIMITS } from '../../shared/contract.ts';
-import { InvalidValue, quote } from '../../shared/errors.ts';
-import { splitList } from '../../shared/list.ts';
-import { type NameEntry, POD_PLACEHOLDER, parseNameEntries } from '../../shared/name-entry.ts';
-import type { Subject } from '../../shared/protocol.ts';
-import { Refusal } from '../../shared/refusal.ts';
-import { FILE_NAMES } from '../../shared/sidecar-config.ts';
+
+import { type NameEntry, POD_PLACEHOLDER, parseNameEntries } from '../../shared/annotations/name-entry.ts';
+import { LIMITS } from '../../shared/contract/names.ts';
+import type { Subject } from '../../shared/contract/protocol.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { FILE_NAMES } from '../../shared/contract/sidecar-config.ts';
+import { InvalidValue, quote } from '../../shared/values/errors.ts';
+import { splitList } from '../../shared/values/list.ts';
 import { fitAttribute } from '../../shared/x509/subject.ts';
 import type { Facts } from '../cache/facts.ts';
 import type { Policy } from '../policy/policy.ts';

@@ -1,7 +1,7 @@
-import { isDnsName, normalizeDnsName } from '../../shared/dns.ts';
-import { canonicalIp } from '../../shared/ip.ts';
-import { type NameEntry, POD_PLACEHOLDER } from '../../shared/name-entry.ts';
-import type { Refusal } from '../../shared/refusal.ts';
+import { type NameEntry, POD_PLACEHOLDER } from '../../shared/annotations/name-entry.ts';
+import type { Refusal } from '../../shared/contract/refusal.ts';
+import { isDnsName, normalizeDnsName } from '../../shared/values/dns.ts';
+import { canonicalIp } from '../../shared/values/ip.ts';
 import type { NameFacts } from '../cache/facts.ts';
 import type { Pod } from '../cache/objects.ts';
 import type { Policy } from '../policy/policy.ts';
@@ -28,7 +28,7 @@ export interface NameContext {
   domains: Domains;
 }
 
-/** One kind of entry in `podtls.io/names`. Its syntax and permission are in shared/name-entry.ts. */
+/** One kind of entry in `podtls.io/names`. Its syntax and permission are in shared/annotations/name-entry.ts. */
 export interface NameResolver {
   /** `value` is the text after "=", or empty. */
   resolve(context: NameContext, value: string): Resolved;

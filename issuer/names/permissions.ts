@@ -1,6 +1,7 @@
 /** What a class must allow before a name is given. */
-import { quote } from '../../shared/errors.ts';
-import { Refusal } from '../../shared/refusal.ts';
+
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { quote } from '../../shared/values/errors.ts';
 import { isInRange, matchesPattern } from '../policy/patterns.ts';
 import type { Permission, Policy } from '../policy/policy.ts';
 import { type Name, type NameContext, toName } from './name.ts';

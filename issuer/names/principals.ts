@@ -1,7 +1,7 @@
 /** Which principals a pod gets. Their keys outlive the pod, so they use only names that cannot pass to another namespace. */
 
-import { LIMITS } from '../../shared/contract.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { LIMITS } from '../../shared/contract/names.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
 import { nodeNames } from './kinds/node.ts';
 import type { IssuanceRequest } from './request.ts';
 import { namesFor } from './resolve.ts';

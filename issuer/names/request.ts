@@ -1,6 +1,6 @@
 import type { X509Certificate } from 'node:crypto';
-import type { NameEntry } from '../../shared/name-entry.ts';
-import type { CredentialRequest } from '../../shared/protocol.ts';
+import type { NameEntry } from '../../shared/annotations/name-entry.ts';
+import type { CredentialRequest } from '../../shared/contract/protocol.ts';
 import type { Facts } from '../cache/facts.ts';
 import type { Notice } from '../events/notices.ts';
 import type { NameContext } from './name.ts';

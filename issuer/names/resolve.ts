@@ -1,9 +1,9 @@
 /** From the entries that a pod asks for to the names that it gets. */
 
-import { LIMITS } from '../../shared/contract.ts';
-import { isDnsName } from '../../shared/dns.ts';
-import { formatNameEntry, type NameEntry, permissionFor } from '../../shared/name-entry.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { formatNameEntry, type NameEntry, permissionFor } from '../../shared/annotations/name-entry.ts';
+import { LIMITS } from '../../shared/contract/names.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { isDnsName } from '../../shared/values/dns.ts';
 import type { Names } from '../../shared/x509/profile.ts';
 import type { Policy } from '../policy/policy.ts';
 import { NAME_RESOLVERS } from './kinds/table.ts';

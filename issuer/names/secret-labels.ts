@@ -1,7 +1,7 @@
 /** Turns a pod's name entries into the labels that an existing Secret must carry. */
 
-import { formatNameEntry } from '../../shared/name-entry.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { formatNameEntry } from '../../shared/annotations/name-entry.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
 import { listenerNamesOf } from '../cache/claims.ts';
 import { findListener } from './kinds/listener-volume.ts';
 import { entryValue } from './name.ts';

@@ -1,4 +1,4 @@
-import { InvalidValue } from '../../shared/errors.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
 import { fitAttribute } from '../../shared/x509/subject.ts';
 import type { Pod } from '../cache/objects.ts';
 

@@ -1,7 +1,7 @@
 /** Schema pieces that the class and its sources share. */
 import { z } from 'zod';
 import * as read from '../../shared/annotations/values.ts';
-import { InvalidValue } from '../../shared/errors.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
 
 /** A string that one of our readers turns into a value. */
 export function parsed<T>(reader: (text: string) => T): z.ZodType<T, string> {

@@ -1,4 +1,4 @@
-import { INJECTION_ENABLED, INJECTION_LABEL, isExemptNamespace } from '../../shared/contract.ts';
+import { INJECTION_ENABLED, INJECTION_LABEL, isExemptNamespace } from '../../shared/contract/names.ts';
 import type { Namespace } from '../cache/objects.ts';
 
 /** Whether podtls serves the pods of a namespace. */

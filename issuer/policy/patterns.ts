@@ -1,7 +1,7 @@
 /** A class's `dnsPatterns` and `ipRanges`. */
-import { isDnsLabel, normalizeDnsName } from '../../shared/dns.ts';
-import { InvalidValue, quote } from '../../shared/errors.ts';
-import { canonicalIp, ipToBytes } from '../../shared/ip.ts';
+import { isDnsLabel, normalizeDnsName } from '../../shared/values/dns.ts';
+import { InvalidValue, quote } from '../../shared/values/errors.ts';
+import { canonicalIp, ipToBytes } from '../../shared/values/ip.ts';
 
 const NAMESPACE = '{namespace}';
 

@@ -1,12 +1,12 @@
 /** A CredentialClass's spec, checked and with its defaults. Each source checks its own part. */
 
 import { z } from 'zod';
+import type { NamePermission } from '../../shared/annotations/name-entry.ts';
+import { NAME_PERMISSIONS } from '../../shared/annotations/name-entry.ts';
 import { kerberosService } from '../../shared/annotations/values.ts';
-import { InvalidValue } from '../../shared/errors.ts';
-import { unique } from '../../shared/list.ts';
-import type { NamePermission } from '../../shared/name-entry.ts';
-import { NAME_PERMISSIONS } from '../../shared/name-entry.ts';
-import { describeIssue } from '../../shared/schema-issue.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
+import { unique } from '../../shared/values/list.ts';
+import { describeIssue } from '../../shared/values/schema-issue.ts';
 import { USAGES } from '../../shared/x509/profile.ts';
 import { DEFAULT_COMMON_NAME, parseCommonNameTemplate } from './common-name.ts';
 import { lifetime, objectName, parsed } from './fields.ts';

@@ -1,7 +1,7 @@
 /** A class's `spec.subject`: what stands before the common name in each of its certificates. */
 import { z } from 'zod';
-import { InvalidValue, quote } from '../../shared/errors.ts';
-import { unique } from '../../shared/list.ts';
+import { InvalidValue, quote } from '../../shared/values/errors.ts';
+import { unique } from '../../shared/values/list.ts';
 import { type Attribute, fitAttribute, MAX_ATTRIBUTE_LENGTH } from '../../shared/x509/subject.ts';
 import { parsed } from './fields.ts';
 

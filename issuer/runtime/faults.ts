@@ -1,4 +1,4 @@
-import type { Clock } from '../../shared/clock.ts';
+import type { Clock } from '../../shared/process/clock.ts';
 
 /** What can go wrong in a replica, and belongs to no class and no pod. The worst come first. */
 export const FAULT_KINDS = [

@@ -1,6 +1,6 @@
 import type { Cluster } from '../../kube/cluster.ts';
-import type { Clock } from '../../shared/clock.ts';
-import type { Log } from '../../shared/log.ts';
+import type { Clock } from '../../shared/process/clock.ts';
+import type { Log } from '../../shared/process/log.ts';
 import type { Faults } from './faults.ts';
 import type { IssuerSettings } from './settings.ts';
 

@@ -1,4 +1,4 @@
-import { normalizeDnsName } from '../../shared/dns.ts';
+import { normalizeDnsName } from '../../shared/values/dns.ts';
 
 /** What the chart tells the issuer. */
 export interface IssuerSettings {

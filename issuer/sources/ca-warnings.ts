@@ -1,7 +1,7 @@
 /** The conditions for certificates that verifiers will reject, and for those that were left out of the trust bundle. */
 
 import type { X509Certificate } from 'node:crypto';
-import { unique } from '../../shared/list.ts';
+import { unique } from '../../shared/values/list.ts';
 import { oneLine } from '../../shared/x509/chain.ts';
 import type { Warning } from './source.ts';
 

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { fromBase64 } from '../../kube/secrets.ts';
-import { timestamp } from '../../shared/clock.ts';
-import { InvalidValue } from '../../shared/errors.ts';
-import { Refusal } from '../../shared/refusal.ts';
-import { MIN_LEAF_MS } from '../ca/constraints.ts';
-import { type ImportedCa, openImportedCa } from '../ca/imported.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { timestamp } from '../../shared/process/clock.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
+import { MIN_LEAF_MS } from '../ca/imported/constraints.ts';
+import { type ImportedCa, openImportedCa } from '../ca/imported/imported-ca.ts';
 import { objectName } from '../policy/fields.ts';
 import { caWarnings } from './ca-warnings.ts';
 import { trackSigners } from './imported-signers.ts';

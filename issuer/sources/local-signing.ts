@@ -1,12 +1,12 @@
 /** For the sources whose certificates the issuer writes itself. */
 
-import { timestamp } from '../../shared/clock.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { timestamp } from '../../shared/process/clock.ts';
 import { type Leaf, signLeaf } from '../../shared/x509/authority.ts';
 import { listNames } from '../../shared/x509/profile.ts';
 import { distinguishedName } from '../../shared/x509/subject.ts';
-import { nameBreach, usageBreach } from '../ca/constraints.ts';
-import type { CheckedCa } from '../ca/imported.ts';
+import { nameBreach, usageBreach } from '../ca/imported/constraints.ts';
+import type { CheckedCa } from '../ca/imported/imported-ca.ts';
 import type { LocalCa } from '../ca/local-ca.ts';
 import { validityFrom } from '../ca/validity.ts';
 import type { Signed, SigningJob } from './source.ts';

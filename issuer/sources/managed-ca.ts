@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { LIMITS } from '../../shared/contract.ts';
-import { formatDuration } from '../../shared/duration.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { LIMITS } from '../../shared/contract/names.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { formatDuration } from '../../shared/values/duration.ts';
 import { bundlePem } from '../../shared/x509/certificate.ts';
-import { ManagedCa } from '../ca/managed.ts';
+import { ManagedCa } from '../ca/managed/managed-ca.ts';
 import { lifetime } from '../policy/fields.ts';
 import { signLocally } from './local-signing.ts';
 import type { Signer, SourceContext, SourceKind } from './source.ts';

@@ -4,15 +4,15 @@ import type { X509Certificate } from 'node:crypto';
 import type { z } from 'zod';
 import type { AnyInformer } from '../../kube/informer.ts';
 import type { AccountsStatus } from '../../kube/resources.ts';
-import type { Delivery } from '../../shared/protocol.ts';
+import type { Delivery } from '../../shared/contract/protocol.ts';
 import type { Csr } from '../../shared/x509/csr.ts';
 import type { Identity, Usage } from '../../shared/x509/profile.ts';
-import type { CaContext, CaState } from '../ca/managed.ts';
+import type { Claim } from '../budgets/concurrency-limiter.ts';
+import type { CaContext, CaState } from '../ca/managed/managed-ca.ts';
 import type { Topics } from '../cache/topics.ts';
 import type { IssuanceRequest } from '../names/request.ts';
 import type { SecretSelector } from '../names/secret-labels.ts';
 import type { Policy } from '../policy/policy.ts';
-import type { Claim } from '../runtime/concurrency-limiter.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 
 /** One key of `spec.source`. docs/concepts/code.md lists the steps to add one. */

@@ -6,7 +6,7 @@
 import type { V1ObjectMeta, V1Secret } from '@kubernetes/client-node';
 import { z } from 'zod';
 import { fromBase64, lacksOurLabel, swapSecret, toBase64 } from '../../kube/secrets.ts';
-import { messageOf } from '../../shared/errors.ts';
+import { messageOf } from '../../shared/values/errors.ts';
 import type { SourceContext, Warning } from './source.ts';
 
 const ORIGIN_KEY = 'origin.json';

@@ -1,5 +1,5 @@
-import { InvalidValue } from '../../shared/errors.ts';
-import { describeIssue } from '../../shared/schema-issue.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
+import { describeIssue } from '../../shared/values/schema-issue.ts';
 import { own } from '../cache/objects.ts';
 import { activeDirectory } from './active-directory/active-directory.ts';
 import { certManager } from './external/cert-manager.ts';

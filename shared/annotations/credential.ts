@@ -1,10 +1,10 @@
 /** One credential's options, checked against each other and completed with the defaults. */
 
-import { DEFAULT_CLASS, DEFAULT_CREDENTIAL } from '../contract.ts';
-import { InvalidValue } from '../errors.ts';
-import type { CredentialRequest } from '../protocol.ts';
-import type { AppliedPreset, OnTrustChange } from '../sidecar-config.ts';
-import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../system-trust.ts';
+import { DEFAULT_CLASS, DEFAULT_CREDENTIAL } from '../contract/names.ts';
+import type { CredentialRequest } from '../contract/protocol.ts';
+import type { AppliedPreset, OnTrustChange } from '../contract/sidecar-config.ts';
+import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../contract/system-trust.ts';
+import { InvalidValue } from '../values/errors.ts';
 import type { CredentialOptions } from './options.ts';
 import { applyPreset } from './preset.ts';
 

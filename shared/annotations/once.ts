@@ -1,5 +1,5 @@
 /** The options that need a process in the pod after the app has started. */
-import { InvalidValue } from '../errors.ts';
+import { InvalidValue } from '../values/errors.ts';
 import { annotationKey, type Credential, sourceOf } from './credential.ts';
 import type { CredentialOptions, PodOptions } from './options.ts';
 

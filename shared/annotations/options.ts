@@ -1,12 +1,12 @@
 /** The annotation schema. The parser, its messages and the test of the reference page all come from these tables. */
 
-import { LIMITS } from '../contract.ts';
-import { InvalidValue } from '../errors.ts';
-import { formatNameEntry, NAME_ENTRY_FORMS, parseNameEntries } from '../name-entry.ts';
-import { type App, PRESETS } from '../presets/table.ts';
-import { FORMATS, LAYOUTS, ON_TRUST_CHANGE } from '../sidecar-config.ts';
+import { LIMITS } from '../contract/names.ts';
+import { FORMATS, LAYOUTS, ON_TRUST_CHANGE } from '../contract/sidecar-config.ts';
+import { InvalidValue } from '../values/errors.ts';
 import { KEY_TYPES } from '../x509/keys.ts';
 import { USAGES } from '../x509/profile.ts';
+import { formatNameEntry, NAME_ENTRY_FORMS, parseNameEntries } from './name-entry.ts';
+import { type App, PRESETS } from './presets/table.ts';
 import { proxyClients, proxyMaxConnections, proxyRoutes } from './proxy.ts';
 import { reload } from './reload.ts';
 import * as read from './values.ts';

@@ -1,7 +1,7 @@
-import { DEFAULT_CREDENTIAL, INJECT_ANNOTATION, LIMITS } from '../contract.ts';
-import { isDnsLabel } from '../dns.ts';
-import { InvalidValue, quote } from '../errors.ts';
-import { nearest } from '../nearest.ts';
+import { DEFAULT_CREDENTIAL, INJECT_ANNOTATION, LIMITS } from '../contract/names.ts';
+import { isDnsLabel } from '../values/dns.ts';
+import { InvalidValue, quote } from '../values/errors.ts';
+import { nearest } from '../values/nearest.ts';
 import { type Credential, describeCredential } from './credential.ts';
 import { checkOnce } from './once.ts';
 import { CREDENTIAL_OPTIONS, POD_OPTIONS, type PodOptions } from './options.ts';

@@ -1,8 +1,9 @@
 /** Completes a credential's options from its `app`. */
-import { PRESET_OPTIONS, type Preset } from '../presets/preset.ts';
-import { PRESETS } from '../presets/table.ts';
-import type { AppliedPreset } from '../sidecar-config.ts';
+
+import type { AppliedPreset } from '../contract/sidecar-config.ts';
 import { CREDENTIAL_OPTIONS, type CredentialOptions } from './options.ts';
+import { PRESET_OPTIONS, type Preset } from './presets/preset.ts';
+import { PRESETS } from './presets/table.ts';
 
 /** An option that is stated wins, even as `none`. */
 export function applyPreset(stated: CredentialOptions): { options: CredentialOptions; preset?: AppliedPreset } {

@@ -1,7 +1,8 @@
 /** Readers for the proxy's annotations. */
-import { isDnsLabel, isObjectName } from '../dns.ts';
-import { InvalidValue, quote } from '../errors.ts';
-import type { ProxyClient, ProxyRoute } from '../proxy.ts';
+
+import type { ProxyClient, ProxyRoute } from '../contract/proxy.ts';
+import { isDnsLabel, isObjectName } from '../values/dns.ts';
+import { InvalidValue, quote } from '../values/errors.ts';
 import { listOf, port } from './values.ts';
 
 const MAX_ROUTES = 16;

@@ -1,5 +1,5 @@
-import { InvalidValue } from '../errors.ts';
-import type { Reload, ReloadOf } from '../sidecar-config.ts';
+import type { Reload, ReloadOf } from '../contract/sidecar-config.ts';
+import { InvalidValue } from '../values/errors.ts';
 
 const SIGNALS = ['HUP', 'USR1', 'USR2', 'INT', 'TERM', 'QUIT', 'WINCH'] as const;
 const LOOPBACK = /^(?:localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;

@@ -1,12 +1,12 @@
 /** Readers for annotation values. Each gets trimmed text, and throws InvalidValue with what is allowed. */
 import { posix } from 'node:path';
-import { LIMITS } from '../contract.ts';
-import { isObjectName } from '../dns.ts';
-import { parseDuration } from '../duration.ts';
-import { InvalidValue, quote } from '../errors.ts';
-import { splitList, unique } from '../list.ts';
-import { milliUnits } from '../quantity.ts';
-import { FILE_NAMES, type FileName, fileNameOf, type VerifyPort } from '../sidecar-config.ts';
+import { LIMITS } from '../contract/names.ts';
+import { FILE_NAMES, type FileName, fileNameOf, type VerifyPort } from '../contract/sidecar-config.ts';
+import { isObjectName } from '../values/dns.ts';
+import { parseDuration } from '../values/duration.ts';
+import { InvalidValue, quote } from '../values/errors.ts';
+import { splitList, unique } from '../values/list.ts';
+import { milliUnits } from '../values/quantity.ts';
 
 const MAX_VERIFY_PORTS = 8;
 

@@ -1,5 +1,5 @@
 /** The names and extensions of a podtls certificate, written and read. CSRs and certificates share them. */
-import { ipFromBytes, ipToBytes } from '../ip.ts';
+import { ipFromBytes, ipToBytes } from '../values/ip.ts';
 import {
   bits,
   bytesOf,

@@ -2,8 +2,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { connect as connectTls, type SecureVersion, type TLSSocket } from 'node:tls';
-import type { VerifyPort } from '../../shared/sidecar-config.ts';
-import type { KeyPair } from '../material.ts';
+import type { VerifyPort } from '../../shared/contract/sidecar-config.ts';
+import type { KeyPair } from '../renewal/material.ts';
 import { PROTOCOLS } from './start-tls.ts';
 
 const TIMEOUT_MS = 3000;

@@ -1,13 +1,13 @@
 /** After each change of the files, has the app reload them, and confirms that it did. */
 
-import { childController } from '../../shared/abort.ts';
-import { messageOf } from '../../shared/errors.ts';
-import { sameMembers } from '../../shared/list.ts';
-import type { Reload } from '../../shared/sidecar-config.ts';
+import type { Reload } from '../../shared/contract/sidecar-config.ts';
+import { childController } from '../../shared/process/abort.ts';
+import { keepTrying } from '../../shared/process/waiting.ts';
+import { messageOf } from '../../shared/values/errors.ts';
+import { sameMembers } from '../../shared/values/list.ts';
 import type { Context } from '../context.ts';
 import type { Published } from '../files/record.ts';
-import { evictionTime } from '../schedule.ts';
-import { keepTrying } from '../tasks.ts';
+import { evictionTime } from '../renewal/schedule.ts';
 import { FailureReporter } from './reload/failure-reporter.ts';
 import type { Loaded, ReloadJob, ReloadMethod } from './reload/method.ts';
 import { RELOAD_METHODS } from './reload/table.ts';

@@ -1,7 +1,7 @@
 /** What a protocol has a client say in plain text, before TLS starts. */
 import { on, once } from 'node:events';
 import type { Socket } from 'node:net';
-import type { VerifyPort } from '../../shared/sidecar-config.ts';
+import type { VerifyPort } from '../../shared/contract/sidecar-config.ts';
 
 interface Protocol {
   askForTls?(socket: Socket, signal: AbortSignal): Promise<void>;

@@ -1,11 +1,11 @@
-import { backoffMs } from '../../shared/clock.ts';
-import { messageOf } from '../../shared/errors.ts';
-import { type VerifyPort, verifyPortsOf } from '../../shared/sidecar-config.ts';
+import { type VerifyPort, verifyPortsOf } from '../../shared/contract/sidecar-config.ts';
+import { backoffMs } from '../../shared/process/clock.ts';
+import { messageOf } from '../../shared/values/errors.ts';
 import { fromPem } from '../../shared/x509/pem.ts';
 import type { Context } from '../context.ts';
-import type { KeyPair } from '../material.ts';
 import type { Served } from '../metrics.ts';
-import { countedProbePauseMs, reloadGraceMs } from '../schedule.ts';
+import type { KeyPair } from '../renewal/material.ts';
+import { countedProbePauseMs, reloadGraceMs } from '../renewal/schedule.ts';
 import { appAddresses, servedCertificate } from './handshake.ts';
 import { PROTOCOLS } from './start-tls.ts';
 

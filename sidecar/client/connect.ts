@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import type { TLSSocket } from 'node:tls';
-import { TRUST_CONFIG_MAP } from '../../shared/contract.ts';
-import { messageOf } from '../../shared/errors.ts';
-import type { IssuerEndpoint } from '../../shared/sidecar-config.ts';
+import { TRUST_CONFIG_MAP } from '../../shared/contract/names.ts';
+import type { IssuerEndpoint } from '../../shared/contract/sidecar-config.ts';
+import { messageOf } from '../../shared/values/errors.ts';
 import { dialTls } from './dial.ts';
 import { hedged } from './hedge.ts';
 

@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { checkServerIdentity, connect, type PeerCertificate, type TLSSocket } from 'node:tls';
-import type { IssuerEndpoint } from '../../shared/sidecar-config.ts';
+import type { IssuerEndpoint } from '../../shared/contract/sidecar-config.ts';
 
 /**
  * Starts a TLS connection to `address`, whose certificate must be for `host` and lead to `ca`.

@@ -1,6 +1,6 @@
 /** One HTTP request and its answer, within limits on time. */
 import { type IncomingHttpHeaders, type RequestOptions, request } from 'node:http';
-import { Silence } from './patience.ts';
+import { Silence } from './timeouts.ts';
 
 export interface Answer {
   status: number;

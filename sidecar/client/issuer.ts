@@ -11,11 +11,11 @@ import {
   type ReloadCall,
   ROUTES,
   type ServedCall,
-} from '../../shared/protocol.ts';
-import type { IssuerEndpoint } from '../../shared/sidecar-config.ts';
+} from '../../shared/contract/protocol.ts';
+import type { IssuerEndpoint } from '../../shared/contract/sidecar-config.ts';
 import { connectToIssuer } from './connect.ts';
 import { type Answer, exchange } from './exchange.ts';
-import { DEFAULT_PATIENCE, type Patience, Silence } from './patience.ts';
+import { DEFAULT_PATIENCE, type Patience, Silence } from './timeouts.ts';
 
 export interface Issuer {
   /** Undefined if the known offer still stands. */

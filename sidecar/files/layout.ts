@@ -14,7 +14,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { type CredentialConfig, FILES_SUBDIRECTORY } from '../../shared/sidecar-config.ts';
+import { type CredentialConfig, FILES_SUBDIRECTORY } from '../../shared/contract/sidecar-config.ts';
 import type { File } from './render.ts';
 
 export const DATA = '..data';

@@ -1,6 +1,6 @@
-import { messageOf } from '../../shared/errors.ts';
+import { messageOf } from '../../shared/values/errors.ts';
 import type { Context } from '../context.ts';
-import type { Material } from '../material.ts';
+import type { Material } from '../renewal/material.ts';
 import { currentGeneration, pruneGenerations, removeAll, swapTo, writeGeneration } from './layout.ts';
 import { describeFiles, type Published } from './record.ts';
 import { showAsRegularFiles } from './regular-files.ts';

@@ -1,9 +1,9 @@
 /** What the sidecar records about each generation, for its probe and for itself after a restart. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { sameMembers } from '../../shared/list.ts';
-import type { CredentialConfig, SidecarConfig } from '../../shared/sidecar-config.ts';
-import { expiryOf, type Material } from '../material.ts';
+import type { CredentialConfig, SidecarConfig } from '../../shared/contract/sidecar-config.ts';
+import { sameMembers } from '../../shared/values/list.ts';
+import { expiryOf, type Material } from '../renewal/material.ts';
 import { currentGeneration, filesDirectory } from './layout.ts';
 import type { File } from './render.ts';
 import { StateStore } from './state-store.ts';

@@ -5,7 +5,7 @@
  */
 import { linkSync, lstatSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { type CredentialConfig, FILES_SUBDIRECTORY, fileNameOf } from '../../shared/sidecar-config.ts';
+import { type CredentialConfig, FILES_SUBDIRECTORY, fileNameOf } from '../../shared/contract/sidecar-config.ts';
 import { DATA, filesDirectory, removeAll } from './layout.ts';
 
 /** Outside the root, so that a watcher of the folder never sees a name of ours. */

@@ -1,7 +1,7 @@
 /** Turns material into the files that the app reads. */
 
-import { type CredentialConfig, type Format, fileNameOf } from '../../shared/sidecar-config.ts';
-import type { Material } from '../material.ts';
+import { type CredentialConfig, type Format, fileNameOf } from '../../shared/contract/sidecar-config.ts';
+import type { Material } from '../renewal/material.ts';
 import type { FileContent, FileFormat } from './formats/format.ts';
 import { pem } from './formats/pem.ts';
 import { pkcs12 } from './formats/pkcs12.ts';

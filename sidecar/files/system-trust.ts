@@ -1,7 +1,7 @@
 /** The files of `podtls.io/system-trust`. The public roots are Mozilla's, as this Node carries them. */
 
 import { rootCertificates } from 'node:tls';
-import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../../shared/system-trust.ts';
+import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../../shared/contract/system-trust.ts';
 import { fromPem } from '../../shared/x509/pem.ts';
 import { DEFAULT_STORE_PASSWORD, truststore } from './formats/pkcs12.ts';
 

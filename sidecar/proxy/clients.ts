@@ -1,6 +1,6 @@
 /** Decides whether a client certificate, whose chain TLS has verified, belongs to one of `proxy-clients`. */
 import type { X509Certificate } from 'node:crypto';
-import type { ClientIdentityRules, ProxyClient } from '../../shared/proxy.ts';
+import type { ClientIdentityRules, ProxyClient } from '../../shared/contract/proxy.ts';
 import { fieldsOf, parseCertificates } from '../../shared/x509/certificate.ts';
 import { datesProblem, isIssuedBy, oneLine } from '../../shared/x509/chain.ts';
 import { readNames } from '../../shared/x509/profile.ts';

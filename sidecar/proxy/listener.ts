@@ -2,9 +2,9 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { createServer, type SecureContextOptions, type Server, type TLSSocket } from 'node:tls';
-import type { Clock } from '../../shared/clock.ts';
-import { messageOf } from '../../shared/errors.ts';
-import type { ProxyRoute } from '../../shared/proxy.ts';
+import type { ProxyRoute } from '../../shared/contract/proxy.ts';
+import type { Clock } from '../../shared/process/clock.ts';
+import { messageOf } from '../../shared/values/errors.ts';
 import type { ClientCheck } from './clients.ts';
 import type { Connections } from './connections.ts';
 import type { Outcome, Traffic } from './metrics.ts';

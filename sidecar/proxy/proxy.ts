@@ -1,11 +1,11 @@
 /** `podtls.io/proxy`. This file is the entry of a bundle of its own, which only a pod that asks for a proxy loads. */
 import { setDefaultHighWaterMark } from 'node:stream';
 import type { Registry } from 'prom-client';
-import type { Offer } from '../../shared/protocol.ts';
-import type { ProxyConfig } from '../../shared/proxy.ts';
+import type { Offer } from '../../shared/contract/protocol.ts';
+import type { ProxyConfig } from '../../shared/contract/proxy.ts';
+import { keepTrying } from '../../shared/process/waiting.ts';
 import type { Context } from '../context.ts';
-import type { Material } from '../material.ts';
-import { keepTrying } from '../tasks.ts';
+import type { Material } from '../renewal/material.ts';
 import { type ClientCheck, clientCheck } from './clients.ts';
 import { Connections } from './connections.ts';
 import { Listener } from './listener.ts';

@@ -1,6 +1,6 @@
 import { constants } from 'node:crypto';
 import type { SecureContextOptions, TlsOptions } from 'node:tls';
-import type { KeyPair } from '../material.ts';
+import type { KeyPair } from '../renewal/material.ts';
 
 export function serverOptions(asksForCertificate: boolean): TlsOptions {
   return {

@@ -6,9 +6,9 @@ import { parse } from 'yaml';
 import { NOTICES } from '../../issuer/events/notices.ts';
 import { version } from '../../package.json';
 import { CREDENTIAL_OPTIONS, POD_OPTIONS } from '../../shared/annotations/options.ts';
-import { ROUTES } from '../../shared/protocol.ts';
-import { REFUSALS } from '../../shared/refusal.ts';
-import { FILE_NAMES } from '../../shared/sidecar-config.ts';
+import { ROUTES } from '../../shared/contract/protocol.ts';
+import { REFUSALS } from '../../shared/contract/refusal.ts';
+import { FILE_NAMES } from '../../shared/contract/sidecar-config.ts';
 import { KEY_TYPES } from '../../shared/x509/keys.ts';
 
 const read = (path) => readFileSync(path, 'utf8');

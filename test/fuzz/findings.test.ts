@@ -1,7 +1,7 @@
 /** Inputs of the kinds that fuzzing has found, made by hand so that no seed decides whether they run. */
 import { rootCertificates } from 'node:tls';
 import { expect, test } from 'vitest';
-import { isSelfSigned, readCertificates } from '../../issuer/ca/tls-secret.ts';
+import { isSelfSigned, readCertificates } from '../../issuer/ca/imported/tls-secret.ts';
 import { textOf } from '../../shared/x509/der.ts';
 import { fromPem, toPem } from '../../shared/x509/pem.ts';
 import { makeCa } from '../support/pki.ts';

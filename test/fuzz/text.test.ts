@@ -3,8 +3,8 @@ import { hostSubjects } from '../../issuer/names/hosts.ts';
 import { parsePolicy } from '../../issuer/policy/policy.ts';
 import { CREDENTIAL_OPTIONS, POD_OPTIONS } from '../../shared/annotations/options.ts';
 import { parseAnnotations } from '../../shared/annotations/parse.ts';
-import { InvalidValue } from '../../shared/errors.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
 import { damagedText, fuzz } from './support.ts';
 
 /** Good values to start from. An option that is not here gets the others'. */

@@ -1,11 +1,11 @@
 import { createPublicKey } from 'node:crypto';
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { constraintsOf, depthProblem, nameBreach, usageBreach } from '../../issuer/ca/constraints.ts';
-import { buildChain, isSelfSigned, readCertificates } from '../../issuer/ca/tls-secret.ts';
+import { constraintsOf, depthProblem, nameBreach, usageBreach } from '../../issuer/ca/imported/constraints.ts';
+import { buildChain, isSelfSigned, readCertificates } from '../../issuer/ca/imported/tls-secret.ts';
 import { checkCsr } from '../../issuer/issuance/check-csr.ts';
-import { InvalidValue } from '../../shared/errors.ts';
-import { Refusal } from '../../shared/refusal.ts';
+import { Refusal } from '../../shared/contract/refusal.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
 import { fieldsOf, parseCertificates, validityOf } from '../../shared/x509/certificate.ts';
 import { chainProblem, leafProblem } from '../../shared/x509/chain.ts';
 import { createCsr } from '../../shared/x509/csr.ts';

@@ -9,7 +9,7 @@ import { apiServerCluster } from '../../kube/api-server.ts';
 import { Informer } from '../../kube/informer.ts';
 import { CONFIG_MAPS } from '../../kube/resources.ts';
 import { createTransport } from '../../kube/transport.ts';
-import { systemClock } from '../../shared/clock.ts';
+import { systemClock } from '../../shared/process/clock.ts';
 import { openssl } from '../support/openssl.ts';
 
 const pem = openssl(

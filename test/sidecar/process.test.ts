@@ -7,8 +7,8 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../proxy/support.ts';
 import { eventually, POD_IPS, startRig } from '../support/rig.ts';
+import { freePort } from './proxy/support.ts';
 
 const environmentOf = (pod, podIPs) => ({ PODTLS_CONFIG: JSON.stringify(pod.config), PODTLS_POD_IPS: podIPs.join() });
 

@@ -9,7 +9,7 @@ import { CLASSES, CONFIG_MAPS, EVENTS, NAMESPACES, SERVICES } from '../../kube/r
 import { admitPod } from '../../rig/admission.ts';
 import { LocalPod } from '../../rig/local-pod.ts';
 import { LOOPBACK, type LocalOptions, startLocalPodtls } from '../../rig/local-podtls.ts';
-import { systemClock } from '../../shared/clock.ts';
+import { systemClock } from '../../shared/process/clock.ts';
 
 export const NAMESPACE = 'shop';
 export const POD_IPS = ['10.0.0.7', 'fd00::7'];

@@ -1,6 +1,6 @@
 /** Learns which pod a token is bound to, and remembers that for a while. */
 import { decodeJwt } from 'jose';
-import { Refusal } from '../../../shared/refusal.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
 import { digest } from '../../runtime/digest.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { Caller, Verdict } from './caller.ts';

@@ -1,5 +1,5 @@
-import { TOKEN_AUDIENCE } from '../../../shared/contract.ts';
-import { Refusal } from '../../../shared/refusal.ts';
+import { TOKEN_AUDIENCE } from '../../../shared/contract/names.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
 
 /** What a token claims. It counts only once it matches the live pod and service account. */
 export interface Caller {

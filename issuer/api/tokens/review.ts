@@ -1,8 +1,8 @@
 /** Asks the API server about a token, for a cluster that does not serve its signing keys. */
 import type { V1TokenReviewStatus } from '@kubernetes/client-node';
-import { TOKEN_AUDIENCE } from '../../../shared/contract.ts';
-import { Refusal } from '../../../shared/refusal.ts';
-import { ConcurrencyLimiter } from '../../runtime/concurrency-limiter.ts';
+import { TOKEN_AUDIENCE } from '../../../shared/contract/names.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
+import { ConcurrencyLimiter } from '../../budgets/concurrency-limiter.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import { boundCaller, type Caller, wrongAudience } from './caller.ts';
 

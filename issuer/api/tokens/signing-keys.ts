@@ -1,6 +1,6 @@
 import { createLocalJWKSet, type JWTVerifyGetKey } from 'jose';
 import { hasStatus } from '../../../kube/cluster.ts';
-import { messageOf } from '../../../shared/errors.ts';
+import { messageOf } from '../../../shared/values/errors.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 
 export interface KeySet {

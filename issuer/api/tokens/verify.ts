@@ -1,7 +1,7 @@
 /** Checks a token with the cluster's public keys, at no cost to the API server. */
 import { errors, jwtVerify } from 'jose';
-import { TOKEN_AUDIENCE } from '../../../shared/contract.ts';
-import { Refusal } from '../../../shared/refusal.ts';
+import { TOKEN_AUDIENCE } from '../../../shared/contract/names.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
 import { boundCaller, type Verdict, wrongAudience } from './caller.ts';
 import type { KeySet, SigningKeys } from './signing-keys.ts';
 

@@ -1,6 +1,6 @@
-import { quote } from '../../../shared/errors.ts';
-import { canonicalIp } from '../../../shared/ip.ts';
-import { Refusal } from '../../../shared/refusal.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
+import { quote } from '../../../shared/values/errors.ts';
+import { canonicalIp } from '../../../shared/values/ip.ts';
 import type { NameContext, NameResolver, Resolved } from '../name.ts';
 import { byPattern } from '../permissions.ts';
 

@@ -1,4 +1,4 @@
-import { Refusal } from '../../../shared/refusal.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
 import type { Service } from '../../cache/objects.ts';
 import type { NameContext, NameResolver, Resolved } from '../name.ts';
 import { byPattern, lacksPermission } from '../permissions.ts';

@@ -1,5 +1,5 @@
 import type { Listener } from '../../../kube/resources.ts';
-import { Refusal } from '../../../shared/refusal.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
 import { own } from '../../cache/objects.ts';
 import type { NameResolver } from '../name.ts';
 import { type Name, type NameContext, type Resolved, toName } from '../name.ts';

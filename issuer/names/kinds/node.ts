@@ -1,4 +1,4 @@
-import { Refusal } from '../../../shared/refusal.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
 import type { NameResolver } from '../name.ts';
 import { type NameContext, type Resolved, toName } from '../name.ts';
 

@@ -1,4 +1,4 @@
-import type { NameKind } from '../../../shared/name-entry.ts';
+import type { NameKind } from '../../../shared/annotations/name-entry.ts';
 import type { NameResolver } from '../name.ts';
 import { dns } from './dns.ts';
 import { external } from './external.ts';

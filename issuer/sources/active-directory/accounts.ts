@@ -1,5 +1,5 @@
 /** A class's accounts in the directory. It makes and resets them, and leaves all others alone. */
-import { InvalidValue, quote } from '../../../shared/errors.ts';
+import { InvalidValue, quote } from '../../../shared/values/errors.ts';
 import type { SourceContext } from '../source.ts';
 import { type Account, accountName, type Entry, type Mark } from './account.ts';
 import { type Directory, hasResult, RESULT } from './directory.ts';

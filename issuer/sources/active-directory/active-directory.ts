@@ -1,12 +1,12 @@
 /** Keytabs from Active Directory: one user account for each principal. */
 import { Client } from 'ldapts';
 import type { AccountsStatus } from '../../../kube/resources.ts';
-import { childController } from '../../../shared/abort.ts';
-import { timestamp } from '../../../shared/clock.ts';
-import { InvalidValue, messageOf } from '../../../shared/errors.ts';
-import { Refusal } from '../../../shared/refusal.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
+import { childController } from '../../../shared/process/abort.ts';
+import { timestamp } from '../../../shared/process/clock.ts';
+import { InvalidValue, messageOf } from '../../../shared/values/errors.ts';
+import { type Claim, ConcurrencyLimiter } from '../../budgets/concurrency-limiter.ts';
 import { topic } from '../../cache/topics.ts';
-import { type Claim, ConcurrencyLimiter } from '../../runtime/concurrency-limiter.ts';
 import { krb5Conf } from '../kerberos/realm.ts';
 import type { KeytabSource, SourceContext, SourceKind, SourceState, SourceWatches, WatchContext } from '../source.ts';
 import { unusable } from '../source.ts';

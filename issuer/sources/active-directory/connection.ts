@@ -1,8 +1,8 @@
 /** Binds to the domain controller over LDAPS, and says in an admin's words why something failed. */
 import { type ClientOptions, ResultCodeError } from 'ldapts';
-import { InvalidValue, messageOf, quote } from '../../../shared/errors.ts';
+import { InvalidValue, messageOf, quote } from '../../../shared/values/errors.ts';
 import { bundlePem } from '../../../shared/x509/certificate.ts';
-import { readCertificates } from '../../ca/tls-secret.ts';
+import { readCertificates } from '../../ca/imported/tls-secret.ts';
 import { secretLine, spaceHint, versionOf } from '../password.ts';
 import type { SourceContext } from '../source.ts';
 import { Directory, hasResult, type Ldap, RESULT } from './directory.ts';

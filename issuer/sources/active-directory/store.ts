@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import type { V1Secret } from '@kubernetes/client-node';
 import { fromBase64, swapSecret } from '../../../kube/secrets.ts';
-import { InvalidValue } from '../../../shared/errors.ts';
+import { InvalidValue } from '../../../shared/values/errors.ts';
 import type { SourceContext } from '../source.ts';
 import { Seed } from './account.ts';
 import { formatSchedule, newSchedule, type Schedule, scheduleSchema } from './schedule.ts';

@@ -3,7 +3,7 @@
  * Every replica does this, and a pass may stop anywhere, since the next one starts from the directory again.
  */
 import { ResultCodeError } from 'ldapts';
-import type { Clock } from '../../../shared/clock.ts';
+import type { Clock } from '../../../shared/process/clock.ts';
 import { type Account, accountName } from './account.ts';
 import type { Accounts } from './accounts.ts';
 import type { Directory } from './directory.ts';

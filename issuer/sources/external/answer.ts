@@ -3,15 +3,15 @@
 import type { X509Certificate } from 'node:crypto';
 import type { Condition } from '../../../kube/resources.ts';
 import { fromBase64 } from '../../../kube/secrets.ts';
-import { timestamp } from '../../../shared/clock.ts';
-import { InvalidValue } from '../../../shared/errors.ts';
-import { MAX_SIGNER_SKEW_MS } from '../../../shared/protocol.ts';
-import { Refusal } from '../../../shared/refusal.ts';
+import { MAX_SIGNER_SKEW_MS } from '../../../shared/contract/protocol.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
+import { timestamp } from '../../../shared/process/clock.ts';
+import { InvalidValue } from '../../../shared/values/errors.ts';
 import { chainExpiry, fieldsOf, validityOf } from '../../../shared/x509/certificate.ts';
 import { chainProblem, leafProblem } from '../../../shared/x509/chain.ts';
 import { listNames, readExtendedUsages, USAGE_OIDS } from '../../../shared/x509/profile.ts';
-import { constraintsOf, depthProblem, MIN_LEAF_MS, nameBreach, usageBreach } from '../../ca/constraints.ts';
-import { buildChain, type Chain, chainPem, readCertificates } from '../../ca/tls-secret.ts';
+import { constraintsOf, depthProblem, MIN_LEAF_MS, nameBreach, usageBreach } from '../../ca/imported/constraints.ts';
+import { buildChain, type Chain, chainPem, readCertificates } from '../../ca/imported/tls-secret.ts';
 import type { Signed, SigningJob } from '../source.ts';
 import { subjectProblem } from './subject.ts';
 

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { CERTIFICATE_REQUESTS, type CertificateRequest, readyCondition } from '../../../kube/resources.ts';
 import { toBase64 } from '../../../kube/secrets.ts';
-import { Refusal } from '../../../shared/refusal.ts';
-import { isSelfSigned } from '../../ca/tls-secret.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
+import { isSelfSigned } from '../../ca/imported/tls-secret.ts';
 import { objectName } from '../../policy/fields.ts';
 import type { Signer, SourceKind, SourceRights } from '../source.ts';
 import { SIGNER_DESCRIPTION, type SourceContext, unusable } from '../source.ts';

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { ignoring } from '../../../kube/cluster.ts';
 import { SIGNING_REQUESTS } from '../../../kube/resources.ts';
 import { toBase64 } from '../../../kube/secrets.ts';
-import { Refusal } from '../../../shared/refusal.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
 import type { Signer, SourceKind, SourceRights } from '../source.ts';
 import { SIGNER_DESCRIPTION, type SourceContext, unusable } from '../source.ts';
 import { acceptAnswer, decodeAnswer, describeCondition, requestAnnotations, usageWords } from './answer.ts';

@@ -1,7 +1,7 @@
 import type { X509Certificate } from 'node:crypto';
 import { fromBase64 } from '../../../kube/secrets.ts';
 import { bundlePem, validityOf } from '../../../shared/x509/certificate.ts';
-import { readCertificates } from '../../ca/tls-secret.ts';
+import { readCertificates } from '../../ca/imported/tls-secret.ts';
 import type { SourceContext } from '../source.ts';
 import { StoredCopy } from '../stored-copy.ts';
 

@@ -3,12 +3,12 @@
 import { randomBytes } from 'node:crypto';
 import { ApiError, type KubeObject, keyOf, type Ref, type Resource, refOf } from '../../../kube/cluster.ts';
 import { Informer, withoutManagedFields } from '../../../kube/informer.ts';
-import { LIMITS } from '../../../shared/contract.ts';
-import { messageOf } from '../../../shared/errors.ts';
-import { Refusal } from '../../../shared/refusal.ts';
+import { LIMITS } from '../../../shared/contract/names.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
+import { messageOf } from '../../../shared/values/errors.ts';
+import { type Claim, ConcurrencyLimiter } from '../../budgets/concurrency-limiter.ts';
 import { Topics } from '../../cache/topics.ts';
 import type { IssuanceRequest } from '../../names/request.ts';
-import { type Claim, ConcurrencyLimiter } from '../../runtime/concurrency-limiter.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { SourceWatches } from '../source.ts';
 

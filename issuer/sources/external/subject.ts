@@ -1,6 +1,6 @@
 /** An external signer takes the subject from the CSR, and some change it. */
 import type { X509Certificate } from 'node:crypto';
-import { sameMembers } from '../../../shared/list.ts';
+import { sameMembers } from '../../../shared/values/list.ts';
 import { fieldsOf } from '../../../shared/x509/certificate.ts';
 import { type Attribute, formatAttributes, readDistinguishedName } from '../../../shared/x509/subject.ts';
 import type { SigningJob } from '../source.ts';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { messageOf } from '../../../shared/errors.ts';
-import { Refusal } from '../../../shared/refusal.ts';
-import { ConcurrencyLimiter } from '../../runtime/concurrency-limiter.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
+import { messageOf } from '../../../shared/values/errors.ts';
+import { ConcurrencyLimiter } from '../../budgets/concurrency-limiter.ts';
 import type { KeytabSource, SourceKind } from '../source.ts';
 import { type SourceContext, unusable } from '../source.ts';
 import { exportKeytab, KADMIN } from './kadmin.ts';

@@ -4,7 +4,7 @@
  */
 import type { V1Secret } from '@kubernetes/client-node';
 import { fromBase64, swapSecret } from '../../../kube/secrets.ts';
-import { messageOf } from '../../../shared/errors.ts';
+import { messageOf } from '../../../shared/values/errors.ts';
 import { digest } from '../../runtime/digest.ts';
 import { secretLine, spaceHint, versionOf } from '../password.ts';
 import type { SourceContext } from '../source.ts';

@@ -3,7 +3,7 @@
  * so the issuer keeps it at a distance. It ends with its channel to the issuer.
  */
 import { createRequire } from 'node:module';
-import { messageOf, quote } from '../../../shared/errors.ts';
+import { messageOf, quote } from '../../../shared/values/errors.ts';
 import { type KeyType, type Mechanism, NO_ADDON, type TokenAnswer, type TokenCall } from './messages.ts';
 
 type Handle = Buffer;

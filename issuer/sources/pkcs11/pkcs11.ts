@@ -1,15 +1,15 @@
 /** A CA whose key stays in a PKCS#11 token. */
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { timestamp } from '../../../shared/clock.ts';
-import { InvalidValue, messageOf, quote } from '../../../shared/errors.ts';
-import { Refusal } from '../../../shared/refusal.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
+import { timestamp } from '../../../shared/process/clock.ts';
+import { InvalidValue, messageOf, quote } from '../../../shared/values/errors.ts';
 import { type Authority, authorityOf, signLeafRemotely } from '../../../shared/x509/authority.ts';
 import type { RemoteSigner } from '../../../shared/x509/keys.ts';
-import { MIN_LEAF_MS } from '../../ca/constraints.ts';
-import { type CheckedCa, checkKeylessCa } from '../../ca/imported.ts';
+import { ConcurrencyLimiter } from '../../budgets/concurrency-limiter.ts';
+import { MIN_LEAF_MS } from '../../ca/imported/constraints.ts';
+import { type CheckedCa, checkKeylessCa } from '../../ca/imported/imported-ca.ts';
 import { objectName } from '../../policy/fields.ts';
-import { ConcurrencyLimiter } from '../../runtime/concurrency-limiter.ts';
 import { caWarnings } from '../ca-warnings.ts';
 import { trackSigners } from '../imported-signers.ts';
 import { checkConstraints, leafFor } from '../local-signing.ts';

@@ -1,6 +1,6 @@
 /** Between X.509's signatures and PKCS#11's. We hash, because many tokens lack the mechanisms that hash and sign. */
 import { createHash, type KeyObject } from 'node:crypto';
-import { InvalidValue } from '../../../shared/errors.ts';
+import { InvalidValue } from '../../../shared/values/errors.ts';
 import { bigInteger, bits, type Der, NULL, octets, oid, sequence } from '../../../shared/x509/der.ts';
 import { type RemoteSigner, signatureAlgorithmFor } from '../../../shared/x509/keys.ts';
 import type { Mechanism } from './messages.ts';

@@ -1,6 +1,6 @@
 import type { KeyObject } from 'node:crypto';
 import { join } from 'node:path';
-import { quote } from '../../../shared/errors.ts';
+import { quote } from '../../../shared/values/errors.ts';
 import { utf8 } from '../../../shared/x509/der.ts';
 import { type RemoteSigner, verifyDer } from '../../../shared/x509/keys.ts';
 import type { SourceContext } from '../source.ts';

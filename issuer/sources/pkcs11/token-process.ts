@@ -1,5 +1,5 @@
 import { type ChildProcess, fork } from 'node:child_process';
-import { messageOf } from '../../../shared/errors.ts';
+import { messageOf } from '../../../shared/values/errors.ts';
 import type { TokenAnswer, TokenCall } from './messages.ts';
 
 const TIMEOUT_MS = 10_000;

@@ -1,8 +1,8 @@
 /** Finds the one Secret whose labels fit a pod's name entries. */
 
 import type { V1Secret } from '@kubernetes/client-node';
-import { CLASS_LABEL } from '../../../shared/contract.ts';
-import { Refusal } from '../../../shared/refusal.ts';
+import { CLASS_LABEL } from '../../../shared/contract/names.ts';
+import { Refusal } from '../../../shared/contract/refusal.ts';
 import type { LabelScope, SecretSelector } from '../../names/secret-labels.ts';
 import { labelOf } from '../../names/secret-labels.ts';
 

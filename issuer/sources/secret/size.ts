@@ -1,8 +1,8 @@
 import { fromBase64 } from '../../../kube/secrets.ts';
-import { InvalidValue } from '../../../shared/errors.ts';
-import { groupBy } from '../../../shared/list.ts';
+import { InvalidValue } from '../../../shared/values/errors.ts';
+import { groupBy } from '../../../shared/values/list.ts';
 import { keyOf } from '../../../shared/x509/certificate.ts';
-import { readCertificates } from '../../ca/tls-secret.ts';
+import { readCertificates } from '../../ca/imported/tls-secret.ts';
 
 /** Twice the public roots. */
 const MAX_CERTIFICATES = 300;

@@ -1,5 +1,5 @@
-import type { ReloadOf } from '../../../shared/sidecar-config.ts';
-import { sleepUntil } from '../../tasks.ts';
+import type { ReloadOf } from '../../../shared/contract/sidecar-config.ts';
+import { sleepUntil } from '../../../shared/process/waiting.ts';
 import type { ReloadMethod } from './method.ts';
 
 export const evictReload: ReloadMethod<ReloadOf<'evict'>> = {

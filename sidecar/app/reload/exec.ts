@@ -8,8 +8,8 @@ import {
   REQUESTS_FILE,
   runnerName,
   STATUS_FILE,
-} from '../../../shared/reload-command.ts';
-import type { ReloadOf } from '../../../shared/sidecar-config.ts';
+} from '../../../shared/contract/reload-command.ts';
+import type { ReloadOf } from '../../../shared/contract/sidecar-config.ts';
 import type { Context } from '../../context.ts';
 import { StateStore } from '../../files/state-store.ts';
 import { MAX_RELOAD_PAUSE_MS, type ReloadMethod } from './method.ts';

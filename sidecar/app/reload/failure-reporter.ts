@@ -1,4 +1,4 @@
-import { messageOf } from '../../../shared/errors.ts';
+import { messageOf } from '../../../shared/values/errors.ts';
 import type { Context } from '../../context.ts';
 
 const REPORTED_FILE = 'reload-failed';

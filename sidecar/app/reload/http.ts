@@ -1,6 +1,6 @@
 import { type IncomingMessage, request as requestHttp } from 'node:http';
-import type { ReloadOf } from '../../../shared/sidecar-config.ts';
-import type { KeyPair } from '../../material.ts';
+import type { ReloadOf } from '../../../shared/contract/sidecar-config.ts';
+import type { KeyPair } from '../../renewal/material.ts';
 import type { ReloadMethod } from './method.ts';
 import { MAX_RELOAD_PAUSE_MS } from './method.ts';
 

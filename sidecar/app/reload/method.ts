@@ -1,6 +1,6 @@
-import type { Reload } from '../../../shared/sidecar-config.ts';
+import type { Reload } from '../../../shared/contract/sidecar-config.ts';
 import type { Context } from '../../context.ts';
-import type { KeyPair } from '../../material.ts';
+import type { KeyPair } from '../../renewal/material.ts';
 
 /** The files that the app was last known to have. Stored on disk, so a pending reload survives a sidecar restart. */
 export interface Loaded {

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import type { ReloadOf } from '../../../shared/sidecar-config.ts';
-import { PROBE_SCRIPT } from '../../../shared/sidecar-config.ts';
+import type { ReloadOf } from '../../../shared/contract/sidecar-config.ts';
+import { PROBE_SCRIPT } from '../../../shared/contract/sidecar-config.ts';
 import type { ReloadMethod } from './method.ts';
 import { MAX_RELOAD_PAUSE_MS } from './method.ts';
 

@@ -1,4 +1,4 @@
-import type { Reload, ReloadOf } from '../../../shared/sidecar-config.ts';
+import type { Reload, ReloadOf } from '../../../shared/contract/sidecar-config.ts';
 import { evictReload } from './evict.ts';
 import { execReload } from './exec.ts';
 import { httpReload } from './http.ts';

@@ -1,9 +1,9 @@
 /** Asks the app whether it trusts the newest root, by connecting with a client certificate from that root. */
-import type { ProbeRoots } from '../../../shared/protocol.ts';
-import { type VerifyPort, verifyPortsOf } from '../../../shared/sidecar-config.ts';
+import type { ProbeRoots } from '../../../shared/contract/protocol.ts';
+import { type VerifyPort, verifyPortsOf } from '../../../shared/contract/sidecar-config.ts';
 import type { Identity } from '../../../shared/x509/profile.ts';
 import type { Context } from '../../context.ts';
-import type { KeyPair } from '../../material.ts';
+import type { KeyPair } from '../../renewal/material.ts';
 import type { ClientIdentity } from '../handshake.ts';
 import { appAddresses, withApp } from '../handshake.ts';
 import { PROTOCOLS } from '../start-tls.ts';

@@ -1,13 +1,13 @@
 /** Gathers the evidence of whether the app trusts every root in its files, for the issuer. */
 
 import { createHash } from 'node:crypto';
-import { childController } from '../../../shared/abort.ts';
-import { messageOf } from '../../../shared/errors.ts';
-import type { Offer, ProbeResult, TrustReport } from '../../../shared/protocol.ts';
+import type { Offer, ProbeResult, TrustReport } from '../../../shared/contract/protocol.ts';
+import { childController } from '../../../shared/process/abort.ts';
+import { messageOf } from '../../../shared/values/errors.ts';
 import { fromPem } from '../../../shared/x509/pem.ts';
 import type { Context } from '../../context.ts';
-import type { Material } from '../../material.ts';
-import { probePauseMs, reloadGraceMs } from '../../schedule.ts';
+import type { Material } from '../../renewal/material.ts';
+import { probePauseMs, reloadGraceMs } from '../../renewal/schedule.ts';
 import type { Finding, ProbeInput } from './probe.ts';
 import { isSettled, probeTrust } from './probe.ts';
 import { ProbeCertificates } from './probe-certificates.ts';

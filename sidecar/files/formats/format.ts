@@ -1,5 +1,5 @@
-import type { FileName } from '../../../shared/sidecar-config.ts';
-import type { KeyPair } from '../../material.ts';
+import type { FileName } from '../../../shared/contract/sidecar-config.ts';
+import type { KeyPair } from '../../renewal/material.ts';
 
 export interface FileContent {
   name: FileName;

@@ -1,0 +1,71 @@
+// Takes about 170 s. The tests mostly wait for renewals, and so run together.
+import { expect, test, vi } from 'vitest';
+import { readyPodOf } from '../support/app-examples.ts';
+import { PATIENTLY, ROTATION_TIMEOUT, startExample, throughRotation } from '../support/example-rotation.ts';
+import { attempt, eventually, tools } from '../support/index.ts';
+
+vi.setConfig({ testTimeout: ROTATION_TIMEOUT });
+
+const CURL = 'curl -sS --cacert ca.crt --cert tls-combined.pem';
+const HELLO = { image: 'curlimages/curl', command: `${CURL} -f "https://$HOST:8443" | grep hello`, port: 8443 };
+
+test.concurrent.for([
+  ['tomcat', '60s'],
+  ['go', '45s'],
+])('%s stays up through renewals and a CA rotation', async ([name, lifetime]) => {
+  await throughRotation(await startExample(name, lifetime), HELLO);
+});
+
+test.concurrent("Jetty's SNI host check passes the pod's IP, through renewals and a CA rotation", async () => {
+  const example = await startExample('jetty');
+  // Jetty 9 checks the Host header only where the client has sent a name, and a client that dials an IP sends none.
+  const name = `jetty.${example.ns.name}.svc`;
+  const withHost = (host) => `${CURL} --connect-to "::$HOST:" -H "Host: ${host}" https://${name}:8443`;
+  await throughRotation(example, {
+    ...HELLO,
+    command: `${HELLO.command}; ${withHost('$HOST')} | grep hello; ${withHost('192.0.2.1')} | grep 'ERROR 400.*SNI'`,
+  });
+});
+
+test.concurrent('Prometheus scrapes a plain exporter behind the proxy through renewals and a CA rotation', async () => {
+  // Prometheus keeps its connection, so curl is admitted too, and makes new ones.
+  const example = await startExample('node-exporter', '45s', ({ name }) => ({
+    'podtls.io/proxy-clients': `${name}/prometheus, ${name}/default`,
+  }));
+  const { ns, className } = example;
+  const { network } = ns.cluster;
+  const [ipv4, ipv6] = await ns.podIPs(example.pods[0].metadata.name);
+  const prometheus = await readyPodOf(ns, 'prometheus');
+  const ask = async (path) => (await network.request(`http://${prometheus.ip}:9090/api/v1/${path}`)).body.data;
+  const query = async (text) => (await ask(`query?query=${encodeURIComponent(text)}`)).result;
+  await eventually(async () => expect(await query('node_load1')).toHaveLength(1), PATIENTLY);
+  expect((await ask('status/config')).yaml).not.toMatch(/server_name|insecure_skip_verify: true/);
+  const since = Date.now();
+
+  await ns.create({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'stranger' } });
+  const annotations = { 'podtls.io/class': className };
+  await ns.startPod({ name: 'stranger', annotations, spec: { serviceAccountName: 'stranger' } });
+  const pem = await ns.readFile('stranger', '/var/run/podtls/tls-combined.pem');
+  const ca = await ns.trust(`class.${className}.crt`);
+  await expect(network.request(`https://${ipv4}:9100/metrics`, { ca, cert: pem, key: pem })).rejects.toThrow();
+  await expect(network.request(`https://${ipv4}:9100/metrics`, { ca })).rejects.toThrow();
+  await expect(network.request(`http://${ipv4}:9100/metrics`)).rejects.toThrow();
+  await ns.delete('Pod', 'stranger');
+
+  await throughRotation(example, {
+    image: 'curlimages/curl',
+    command: `${CURL} -f "https://$HOST:9100/metrics" | grep node_load1`,
+    hosts: [ipv4, `[${ipv6}]`],
+    port: 9100,
+  });
+
+  const scrapes = await query(`up[${Math.floor((Date.now() - since) / 1000)}s]`);
+  expect(scrapes).toMatchObject([{ metric: { instance: `${ipv4}:9100` } }]);
+  expect(scrapes[0].values.length).toBeGreaterThan(10);
+  expect(scrapes[0].values.filter(([, up]) => up !== '1')).toEqual([]);
+
+  const input = (await network.request(`http://${ipv4}:9405/metrics`)).text;
+  expect(input).toMatch(/^podtls_proxy_connections_total\{.*result="client_refused"\} 2$/m);
+  const [promtool] = await tools('promtool');
+  expect(await attempt([promtool, 'check', 'metrics'], { input })).toEqual({ code: 0, stdout: '', stderr: '' });
+});

@@ -1,0 +1,59 @@
+// Takes about 170 s. The tests mostly wait for renewals, and so run together.
+import { expect, test, vi } from 'vitest';
+import { ROTATION_TIMEOUT, startExample, throughRotation } from '../support/example-rotation.ts';
+
+vi.setConfig({ maxConcurrency: 8, testTimeout: ROTATION_TIMEOUT });
+
+const CURL = {
+  image: 'curlimages/curl',
+  command: 'curl -sSf --cacert ca.crt --cert tls-combined.pem "https://$HOST:8443" | grep hello',
+  port: 8443,
+};
+
+test.concurrent.for(['nginx', 'haproxy'])('%s stays up through renewals and a CA rotation', async (name) => {
+  await throughRotation(await startExample(name), CURL);
+});
+
+test.concurrent('PostgreSQL stays up through renewals and a CA rotation', async () => {
+  const example = await startExample('postgresql');
+  const files = 'sslmode=verify-full sslrootcert=ca.crt sslcert=tls.crt sslkey=tls.key';
+  await throughRotation(example, {
+    image: 'postgres',
+    command: `psql "host=$HOST dbname=postgres user=${example.ns.name}/default ${files}" -c 'select 1'`,
+    port: 5432,
+    args: ['-starttls', 'postgres'],
+  });
+});
+
+test.concurrent('Redis stays up through renewals and a CA rotation', async () => {
+  const files = '--tls --cacert ca.crt --cert tls.crt --key tls.key';
+  await throughRotation(await startExample('redis'), {
+    image: 'redis',
+    command: `REDISCLI_AUTH=change-this-password redis-cli -h "$HOST" ${files} set key value | grep -x OK`,
+    port: 6379,
+  });
+});
+
+test.concurrent('MariaDB stays up through renewals and a CA rotation', async () => {
+  const example = await startExample('mariadb');
+  const files = '--ssl-verify-server-cert --ssl-ca=ca.crt --ssl-cert=tls.crt --ssl-key=tls.key';
+  await throughRotation(example, {
+    image: 'mariadb',
+    command: `mariadb -h "$HOST" -u app ${files} -e 'select 1'`,
+    port: 3306,
+    args: ['-starttls', 'mysql'],
+  });
+  // Only a handshake in MySQL's protocol gives this metric a value.
+  const metrics = await example.ns.cluster.network.request(`http://${example.pods[0].status.podIP}:9405/metrics`);
+  expect(metrics.text).toMatch(/^podtls_served_certificate_stale\{/m);
+});
+
+test.concurrent('RabbitMQ stays up through renewals and a CA rotation', async () => {
+  // The broker answers a protocol version that it does not speak with its own, and hangs up.
+  const files = '-CAfile ca.crt -cert tls.crt -key tls.key -verify_return_error -verify_ip "$HOST"';
+  await throughRotation(await startExample('rabbitmq'), {
+    image: 'alpine/openssl',
+    command: `printf 'AMQP\\0\\0\\0\\0' | openssl s_client -quiet -connect "$HOST:5671" ${files} | grep AMQP`,
+    port: 5671,
+  });
+});

@@ -1,0 +1,109 @@
+// Takes about 90 s.
+/** One install, from the README to its removal, on the oldest Node that podtls supports. The other files run on the image's own Node. */
+import { X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { beforeAll, expect, test } from 'vitest';
+import {
+  dedicatedCluster,
+  eventually,
+  nodeImage,
+  PODTLS_NAMESPACE,
+  pod,
+  podtlsImage,
+  uninstallPodtls,
+} from '../support/index.ts';
+import { followManual } from '../support/manual-steps.ts';
+
+let cluster;
+
+beforeAll(async () => {
+  const values = { clusterDomain: 'Corp.Example.', sidecar: { imagePullSecrets: ['ours'] } };
+  cluster = await dedicatedCluster({ nodeVersion: 20, values });
+});
+
+test.each(['podtls-webhook', 'podtls-issuer'])('helm install --wait leaves two ready replicas of %s', async (name) => {
+  const own = cluster.in(PODTLS_NAMESPACE);
+  expect((await own.get('Deployment', name)).status).toMatchObject({ replicas: 2, readyReplicas: 2 });
+  expect((await own.get('PodDisruptionBudget', name)).spec.maxUnavailable).toBe(1);
+});
+
+test('podtls itself passes Pod Security restricted', async () => {
+  const label = ['label', '--dry-run=server', '--warnings-as-errors', 'namespace', PODTLS_NAMESPACE];
+  expect(await cluster.kubectl(...label, 'pod-security.kubernetes.io/enforce=restricted')).toContain('labeled');
+});
+
+test("the README's commands work word for word, on Node 20 too", async () => {
+  const standIn = await cluster.load(nodeImage());
+  await cluster.exec(['ctr', '-n', 'k8s.io', 'images', 'tag', standIn, 'docker.io/library/node:24-slim']);
+  const [, commands] = /## Try it\n.*?```sh\n(.*?)```/s.exec(readFileSync('README.md', 'utf8'));
+  expect(await cluster.exec(['bash', '-euc', commands])).toMatch(/\nhello\n+$/);
+  const sidecarNode = ['exec', 'hello', '-c', 'podtls', '--', '/nodejs/bin/node', '--version'];
+  expect(await cluster.kubectl('-n', 'demo', ...sidecarNode)).toMatch(/^v20\./);
+});
+
+test('a custom cluster domain is in lower case, with no trailing dot', async () => {
+  const pem = await cluster.kubectl('-n', 'demo', 'exec', 'hello', '-c', 'app', '--', 'cat', '/var/run/podtls/tls.crt');
+  const names = new X509Certificate(pem).subjectAltName.split(', ');
+  expect(names).toContain('DNS:hello.demo.svc.corp.example');
+  expect(names).toContainEqual(expect.stringMatching(/^DNS:[-\d]+\.demo\.pod\.corp\.example$/));
+});
+
+test("our pull secret follows those of the pod's service account", async () => {
+  const ns = await cluster.namespace();
+  await ns.create({
+    apiVersion: 'v1',
+    kind: 'ServiceAccount',
+    metadata: { name: 'puller' },
+    imagePullSecrets: [{ name: 'theirs' }],
+  });
+  const { spec } = await ns.create(pod({ image: 'app', spec: { serviceAccountName: 'puller' } }), { dryRun: 'All' });
+  expect(spec.imagePullSecrets).toEqual([{ name: 'theirs' }, { name: 'ours' }]);
+});
+
+test.each([
+  ['issuer', true, { verb: 'patch', resource: 'configmaps', name: 'podtls-trust', namespace: 'default' }],
+  ['issuer', false, { verb: 'patch', resource: 'configmaps', name: 'other', namespace: 'default' }],
+  ['issuer', false, { verb: 'create', resource: 'configmaps', namespace: 'default' }],
+  ['issuer', false, { verb: 'list', resource: 'secrets', namespace: 'default' }],
+  ['issuer', false, { verb: 'delete', resource: 'secrets', namespace: PODTLS_NAMESPACE }],
+  ['issuer', false, { verb: 'create', resource: 'pods', subresource: 'eviction', namespace: 'default' }],
+  ['issuer', false, { verb: 'update', group: 'podtls.io', resource: 'credentialclasses' }],
+  [
+    'issuer',
+    false,
+    { verb: 'update', group: 'admissionregistration.k8s.io', resource: 'mutatingwebhookconfigurations', name: 'other' },
+  ],
+  ['webhook', false, { verb: 'get', resource: 'secrets', namespace: PODTLS_NAMESPACE }],
+  ['webhook', false, { verb: 'list', resource: 'pods' }],
+])('the %s is allowed=%s to %j', async (component, allowed, resourceAttributes) => {
+  const spec = { user: `system:serviceaccount:${PODTLS_NAMESPACE}:podtls-${component}`, resourceAttributes };
+  const { status } = await cluster.call('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec });
+  expect(status.allowed).toBe(allowed);
+});
+
+test('the chart renders the same bytes each time, with no key and no caBundle, and refuses an unknown value', async () => {
+  const render = (...flags) => cluster.helm('template', 'podtls', 'charts/podtls', '-n', PODTLS_NAMESPACE, ...flags);
+  const first = await render();
+  expect(await render()).toBe(first);
+  expect(first).not.toMatch(/caBundle:|PRIVATE KEY|kind: Secret/);
+  await expect(render('--set', 'issuer.replica=3')).rejects.toThrow('replica');
+});
+
+test("the manual's upgrade keeps the values and the CA, and its uninstall leaves nothing", async () => {
+  const trust = async () => (await cluster.in('demo').get('ConfigMap', 'podtls-trust')).data;
+  const before = await trust();
+  const image = await cluster.load(podtlsImage({ nodeVersion: 24 }));
+  await followManual(cluster, 'guides/operations', 'Upgrade', { VERSION: image.split(':')[1] });
+  await eventually(async () => {
+    const { spec } = await cluster.in('demo').create(pod({ image: 'app' }), { dryRun: 'All' });
+    expect(spec).toMatchObject({ initContainers: [{ image }], imagePullSecrets: [{ name: 'ours' }] });
+  });
+  expect(await trust()).toEqual(before);
+
+  await uninstallPodtls(cluster);
+  await followManual(cluster, 'guides/operations', 'Uninstall');
+  const everything = 'namespaces,configmaps,clusterroles,clusterrolebindings,crds,mutatingwebhookconfigurations';
+  expect(await cluster.kubectl('get', everything, '-A', '--show-labels', '--no-headers')).not.toMatch(
+    /(?<!e2e\.)podtls/,
+  );
+});

@@ -1,0 +1,123 @@
+// Takes about 240 s.
+/** CAs and sidecars of the last release, through an upgrade, the loss of an issuer, and a rollback. */
+import { X509Certificate } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { killContainer, podsOf } from '../support/disrupt.ts';
+import {
+  dedicatedCluster,
+  eventually,
+  isReady,
+  nodeImage,
+  PODTLS_NAMESPACE,
+  podtlsImage,
+  upgradePodtls,
+} from '../support/index.ts';
+import { installLastRelease, lastReleaseImage } from '../support/last-release.ts';
+import { managedClass } from '../support/managed-class.ts';
+import { startWitnesses } from '../support/witness.ts';
+
+/** Fails every write of one namespace's ConfigMaps with a 500, which keeps the last release in the stage Publishing. */
+const brokenWebhook = (namespace) => ({
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: 'ValidatingWebhookConfiguration',
+  metadata: { name: 'broken' },
+  webhooks: [
+    {
+      name: 'broken.example.com',
+      admissionReviewVersions: ['v1'],
+      sideEffects: 'None',
+      clientConfig: { service: { namespace, name: 'absent' } },
+      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
+      rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['configmaps'] }],
+    },
+  ],
+});
+
+test('each stage opens and finishes, old sidecars renew and hold the switch, and a rollback loses no key', {
+  timeout: 900_000,
+}, async () => {
+  const [cluster] = await Promise.all([dedicatedCluster({ install: false }), lastReleaseImage()]);
+  await installLastRelease(cluster);
+  await Promise.all([podtlsImage(), nodeImage()].map((image) => cluster.load(image)));
+  const classes = {
+    Steady: await managedClass(cluster, 'steady', '10s'),
+    Retiring: await managedClass(cluster, 'retiring', '10s'),
+    Waiting: await managedClass(cluster, 'waiting', '120s'),
+    Publishing: await managedClass(cluster, 'publishing', '10s'),
+  };
+  const { Steady: steady, Retiring: retiring, Waiting: waiting, Publishing: publishing } = classes;
+  const inStage = ({ ca }, stage) =>
+    eventually(async () => expect((await ca()).stage).toBe(stage), { timeout: 200_000 });
+  const annotate = ({ name }) =>
+    cluster.patch('CredentialClass', name, { metadata: { annotations: { 'podtls.io/rotate': `${Date.now()}` } } });
+  const storedKeys = async ({ name }) => {
+    const { data } = await cluster.in(PODTLS_NAMESPACE).get('Secret', `podtls-ca-${name}`);
+    return JSON.parse(atob(data['ca.json'])).generations.map(({ key }) => key);
+  };
+
+  await annotate(retiring);
+  const annotations = { 'podtls.io/class': waiting.name, 'podtls.io/lifetime': '60s' };
+  const old = await startWitnesses(waiting.ns, [
+    { name: 'old-a', annotations },
+    { name: 'old-b', annotations },
+  ]);
+  await eventually(async () => expect(await retiring.roles()).toEqual(['retired', 'signing']));
+  // A longer leaf makes that stage last through the upgrade.
+  await cluster.patch('CredentialClass', retiring.name, { spec: { lifetime: { max: '120s' } } });
+  await annotate(waiting);
+  await inStage(waiting, 'Waiting');
+  await cluster.create(brokenWebhook(publishing.name));
+  await eventually(() =>
+    expect(
+      publishing.ns.patch('ConfigMap', 'podtls-trust', { metadata: { labels: { at: `${Date.now()}` } } }),
+    ).rejects.toThrow('500'),
+  );
+  await annotate(publishing);
+  for (const [stage, each] of Object.entries(classes)) await inStage(each, stage);
+  const keysBefore = await Promise.all(Object.values(classes).map(storedKeys));
+
+  await upgradePodtls(cluster);
+  await cluster.delete('ValidatingWebhookConfiguration', 'broken');
+  expect(await Promise.all(Object.values(classes).map(storedKeys))).toEqual(keysBefore);
+  const renewed = async () =>
+    Math.min(...(await Promise.all(old.map(async (each) => (await each.report()).certificates))));
+  await cluster.patch('CredentialClass', waiting.name, { spec: { subject: { organizations: ['gained'] } } });
+  const certificatesAtUpgrade = await renewed();
+  await steady.rotate();
+  for (const each of [steady, publishing])
+    await eventually(async () => expect(await each.roles()).toEqual(['retired', 'signing']));
+
+  // Start times are all that is known of the old pods, and the loss of an issuer changes nothing about that.
+  const stuck = ['old-a NotReloaded', 'old-b NotReloaded'];
+  await eventually(async () => expect(await waiting.behind()).toEqual(stuck));
+  await waiting.pastEarliestSwitch();
+  for (const index of [0, 1]) {
+    await killContainer(cluster, (await podsOf(cluster, 'issuer'))[index]);
+    await eventually(async () => {
+      const issuer = (await podsOf(cluster, 'issuer'))[index];
+      return isReady(issuer) && issuer.status.containerStatuses[0].restartCount > 0;
+    });
+  }
+  await eventually(async () => (await renewed()) > certificatesAtUpgrade);
+  const subjectOf = async ({ name }) =>
+    new X509Certificate(await waiting.ns.readFile(name, '/var/run/podtls/tls.crt')).subject;
+  for (const each of old) await eventually(async () => expect(await subjectOf(each)).toContain('O=gained'));
+  expect([await waiting.roles(), await waiting.behind()]).toEqual([['signing', 'next'], stuck]);
+  for (const each of old) expect(await each.report()).toMatchObject({ failures: [], badFiles: [] });
+
+  for (const { name } of old) await waiting.ns.delete('Pod', name);
+  await eventually(async () => expect(await waiting.roles()).toEqual(['retired', 'signing']));
+  await inStage(retiring, 'Steady');
+
+  // A rollback in the middle of a rotation that a pod holds up.
+  const pod = { 'podtls.io/class': steady.name, 'podtls.io/trust-only': 'true' };
+  await steady.ns.startPod({ name: 'holder', annotations: pod });
+  await steady.rotate();
+  await steady.pastEarliestSwitch();
+  const keys = await Promise.all(Object.values(classes).map(storedKeys));
+  await cluster.helm('rollback', 'podtls', '1', '-n', PODTLS_NAMESPACE, '--wait');
+  await eventually(async () => expect(await steady.ca()).not.toHaveProperty('podsBehind'), { timeout: 150_000 });
+  expect(await steady.roles()).toEqual(['retired', 'signing', 'next']);
+  expect(await Promise.all(Object.values(classes).map(storedKeys))).toEqual(keys);
+  await steady.ns.startPod({ name: 'after', annotations: { 'podtls.io/class': steady.name } });
+});

@@ -1,0 +1,73 @@
+import type { X509Certificate } from 'node:crypto';
+import { refOf } from '../../../kube/cluster.ts';
+import { childController } from '../../../shared/process/abort.ts';
+import type { SourceRegistry } from '../../sources/registry.ts';
+import type { EvidenceContext } from '../pods/evidence-reconciler.ts';
+import { EvidenceReconciler } from '../pods/evidence-reconciler.ts';
+import { ReconcileLoop } from '../reconcile-loop.ts';
+import type { Publication } from '../trust-bundles/tally.ts';
+import { ClassReconciler, type ClassState } from './reconciler.ts';
+
+interface ControllerContext extends Omit<EvidenceContext, 'className' | 'isPublished'> {
+  publicationOf(className: string): Publication | undefined;
+}
+
+interface Entry {
+  uid: string | undefined;
+  reconciler: ClassReconciler;
+  evidence: EvidenceReconciler;
+  loop: ReconcileLoop;
+  stop: AbortController;
+}
+
+/** Starts and stops a ClassReconciler for each class in the cluster. */
+export class ClassController {
+  readonly #context: ControllerContext;
+  readonly #sources: SourceRegistry;
+  readonly #changed: (name: string) => void;
+  readonly #entries = new Map<string, Entry>();
+
+  constructor(context: ControllerContext, sources: SourceRegistry, changed: (name: string) => void) {
+    this.#context = context;
+    this.#sources = sources;
+    this.#changed = changed;
+  }
+
+  get(name: string): ClassState | undefined {
+    return this.#entries.get(name)?.reconciler.state;
+  }
+
+  evidenceOf(name: string): EvidenceReconciler | undefined {
+    return this.#entries.get(name)?.evidence;
+  }
+
+  all(): [name: string, state: ClassState][] {
+    return [...this.#entries].map(([name, { reconciler }]) => [name, reconciler.state]);
+  }
+
+  /** Called when a class, or anything that one may depend on, has changed. */
+  sync(): void {
+    const uids = new Map(this.#context.own.classes.values().map((each) => [refOf(each).name, each.metadata?.uid]));
+    for (const [name, { uid, loop, stop }] of this.#entries) {
+      loop.wake();
+      if (uids.has(name) && uids.get(name) === uid) continue;
+      stop.abort();
+      this.#entries.delete(name);
+      this.#changed(name);
+    }
+    for (const [name, uid] of uids) if (!this.#entries.has(name)) this.#start(name, uid);
+  }
+
+  #start(className: string, uid: string | undefined): void {
+    const stop = childController(this.#context.signal);
+    const publication = (): Publication | undefined => this.#context.publicationOf(className);
+    const isPublished = (root: X509Certificate): boolean => publication()?.pem.includes(String(root)) ?? false;
+    const context = { ...this.#context, className, uid, publication, isPublished, signal: stop.signal };
+    const evidence: EvidenceReconciler = new EvidenceReconciler(context, () => loop.wake());
+    const reconciler = new ClassReconciler(context, this.#sources, evidence, () => this.#changed(className));
+    const loop: ReconcileLoop = new ReconcileLoop(`class ${className}`, () => reconciler.reconcile());
+    this.#entries.set(className, { uid, reconciler, evidence, loop, stop });
+    void evidence.loop.run(context);
+    void loop.run(context).then(() => reconciler.close());
+  }
+}

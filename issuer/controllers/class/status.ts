@@ -1,0 +1,51 @@
+import type { AccountsStatus, ClassCaStatus } from '../../../kube/resources.ts';
+import { type CredentialClass, readyCondition } from '../../../kube/resources.ts';
+import { timestamp } from '../../../shared/process/clock.ts';
+import { unique } from '../../../shared/values/list.ts';
+import type { Warning } from '../../sources/source.ts';
+
+export interface Health {
+  source?: string;
+  ca?: ClassCaStatus;
+  accounts?: AccountsStatus;
+  problem?: { reason: string; message: string };
+  warnings?: Warning[];
+}
+
+/** The status that `object` should have. A condition's time changes only with its status. */
+export function statusFor(
+  object: CredentialClass,
+  { source, ca, accounts, problem, warnings = [] }: Health,
+  now: number,
+): CredentialClass['status'] {
+  const ready = {
+    type: 'Ready',
+    status: problem ? 'False' : 'True',
+    ...(problem ?? { reason: 'Ready', message: 'the class serves pods' }),
+  };
+  const others = unique(warnings.map(({ type }) => type)).map((type) => {
+    const ofType = warnings.filter((each) => each.type === type);
+    return {
+      type,
+      status: 'False',
+      reason: ofType[0]?.reason,
+      message: ofType.map(({ message }) => message).join('. Also, '),
+    };
+  });
+  const conditions = [ready, ...others].map((condition) => {
+    const before = object.status?.conditions?.find(({ type }) => type === condition.type);
+    return {
+      ...condition,
+      observedGeneration: object.metadata?.generation,
+      lastTransitionTime: (before?.status === condition.status && before.lastTransitionTime) || timestamp(now),
+    };
+  });
+  // Through JSON, so that it compares equal to what the API server returns.
+  return JSON.parse(JSON.stringify({ conditions, source, ca, accounts }));
+}
+
+/** Whether some replica has found the present spec ready. */
+export function isReady({ metadata, status }: CredentialClass): boolean {
+  const ready = readyCondition(status);
+  return ready?.status === 'True' && ready.observedGeneration === metadata?.generation;
+}

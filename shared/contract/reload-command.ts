@@ -1,0 +1,69 @@
+/**
+ * How the sidecar has a command run in the app's image. The webhook adds a container that runs RUNNER_SCRIPT, and
+ * the two share a folder that no other container sees.
+ */
+import { DEFAULT_CREDENTIAL } from './names.ts';
+
+export const COMMAND_TIMEOUT_SECONDS = 30;
+
+/** A named pipe. Each line ends the command that still runs, if any. A line that is not empty is the ID of a new run. */
+export const REQUESTS_FILE = 'requests';
+/** Holds `ID EXIT-CODE` once the command has ended. */
+export const STATUS_FILE = 'status';
+/** Holds the end of the output, then a line with the ID, once all that the command started has closed it. */
+export const OUTPUT_FILE = 'output';
+
+/**
+ * For `sh -c SCRIPT NAME FOLDER COMMAND`, in any POSIX shell. It is PID 1, and so needs the trap to end with a Job.
+ * The pipe is open for writing too, so that reading it blocks and never ends. setsid gives the command a process
+ * group, so that the time limit ends its children too.
+ */
+export const RUNNER_SCRIPT = `trap 'exit 0' TERM INT
+rm -f "$1/${REQUESTS_FILE}" "$1/pid"; mkfifo -m 622 "$1/${REQUESTS_FILE}" || exit
+exec 3<>"$1/${REQUESTS_FILE}"
+while :; do
+  read -r podtls_run <&3 || continue
+  { read -r podtls_pid <"$1/pid" && { kill -9 "-$podtls_pid" || kill -9 "$podtls_pid"; }; } 2>/dev/null
+  [ -n "$podtls_run" ] || continue
+  rm -f "$1/${OUTPUT_FILE}"
+  {
+    $(command -v setsid) sh -c "$2" </dev/null 2>&1 3<&- &
+    echo $! >"$1/pid"; wait $!; podtls_code=$?; : >"$1/pid"
+    echo "$podtls_run $podtls_code" >"$1/${STATUS_FILE}"
+  } | { tail -c 4096; printf '\\n%s\\n' "$podtls_run"; } >"$1/${OUTPUT_FILE}" &
+done`;
+
+const RUNNER = 'podtls-reload';
+
+/** The name of the container that runs a credential's command, and of the volume that it shares with the sidecar. */
+export function runnerName(credential: string): string {
+  return credential === DEFAULT_CREDENTIAL ? RUNNER : `${RUNNER}-${credential}`;
+}
+
+export function isRunnerName(name: string): boolean {
+  return name === RUNNER || name.startsWith(`${RUNNER}-`);
+}
+
+interface ContainerStatus {
+  name: string;
+  state?: { waiting?: { message?: string }; terminated?: { message?: string } };
+  lastState?: { terminated?: { message?: string } };
+}
+
+/** containerd, CRI-O and the shell itself each have their own words for it. */
+const NO_SHELL = /[`"]sh[`"].*(not found|no such file)|mkfifo.*not found/i;
+
+/** The runner, if any, that cannot start because its image has no shell. */
+export function runnerWithoutShell(statuses: ContainerStatus[] = []): string | undefined {
+  return statuses.find(({ name, state, lastState }) => {
+    const messages = [state?.waiting, state?.terminated, lastState?.terminated].map((each) => each?.message ?? '');
+    return isRunnerName(name) && messages.some((message) => NO_SHELL.test(message));
+  })?.name;
+}
+
+export function explainNoShell(runner: string): string {
+  return (
+    `container ${runner} cannot start, and holds back the pod: reload by command needs sh and mkfifo, and the app's image lacks them. ` +
+    'Set podtls.io/reload-container to a container whose image has a shell, or reload by a hook, a signal or eviction'
+  );
+}

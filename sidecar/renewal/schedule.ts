@@ -1,0 +1,88 @@
+/** Every rule about when the sidecar acts. Times are wall-clock milliseconds. */
+
+import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
+import { backoffMs } from '../../shared/process/clock.ts';
+import { TokenBucket } from '../../shared/process/token-bucket.ts';
+import { DEFAULT_PATIENCE, type Patience } from '../client/timeouts.ts';
+import { expiryOf, type KeyPair, type Material } from './material.ts';
+
+const HEDGE_MS = 700;
+
+/** Counts from receipt and not from `notBefore`: a backdated certificate would otherwise be due at once. */
+export function renewalTime(receivedAt: number, notAfter: number): number {
+  return receivedAt + Math.max((notAfter - receivedAt) * (2 / 3 - Math.random() / 10), 1000);
+}
+
+/** After the first renewal, and early enough that a disruption budget can let replicas go in turn. */
+export function evictionTime({ receivedAt, notAfter }: KeyPair): number {
+  return receivedAt + (notAfter - receivedAt) * (2 / 3 + Math.random() / 7);
+}
+
+export function nextRenewal(material: Material | undefined): number {
+  return Math.min(...(material?.pairs ?? []).map(({ renewAt }) => renewAt ?? Infinity));
+}
+
+/** Once one pair is due, those near their time go with it, so that a thousand hosts make one swap. */
+export function isPastHalfLife({ receivedAt, notAfter }: KeyPair, now: number): boolean {
+  return now >= (receivedAt + notAfter) / 2;
+}
+
+/** How long an app may take to pick up a new certificate before it counts as stale. */
+export function reloadGraceMs({ receivedAt, notAfter }: KeyPair, { verifyGraceSeconds }: CredentialConfig): number {
+  if (verifyGraceSeconds) return verifyGraceSeconds * 1000;
+  return Math.min(Math.max((notAfter - receivedAt) / 10, 2000), 10_000);
+}
+
+/** For a server that counts each handshake as a failed login. */
+export function countedProbePauseMs(attempts: number, graceMs: number): number {
+  return Math.min(Math.max(graceMs, 5000) * 2 ** (attempts - 1), 600_000);
+}
+
+/** Each probe that the app rejects is a failed handshake in its log, so the pauses grow to ten minutes. */
+export function probePauseMs(attempts: number, { receivedAt, notAfter }: KeyPair): number {
+  return backoffMs(attempts, 500, Math.min(Math.max((notAfter - receivedAt) / 10, 2000), 600_000));
+}
+
+/** The pause before calling the issuer again. `untilRenewalMs` is undefined while the app waits for its files. */
+export function retryDelayMs(failures: number, untilRenewalMs: number | undefined): number {
+  if (untilRenewalMs === undefined) return backoffMs(failures, 250, 8000);
+  // A pod whose renewal is far off waits a random time, so that a lost replica's pods do not all reconnect at once.
+  const spread = Math.random() * Math.min(untilRenewalMs, 10_000);
+  return Math.max(backoffMs(failures, 500, 15_000), spread);
+}
+
+/** The calls that have failed in a row. */
+export interface Failures {
+  count: number;
+  /** One of them ended because its replica fell silent. */
+  silence: boolean;
+}
+
+/** The pods of a hung replica notice it at different moments, so they need little further spread. */
+export function leaveDelayMs(untilRenewalMs: number): number {
+  return Math.random() * Math.min(Math.max(untilRenewalMs, 0), 2000);
+}
+
+/** Leaves time for another replica to do the next renewal before the certificate expires. */
+export function patienceFor(held: Material | undefined, now: number, failures: Failures): Patience {
+  const marginMs = held ? expiryOf(held) - Math.max(now, nextRenewal(held)) : 0;
+  // Without a valid certificate, or with one that is never renewed, there is no expiry to beat.
+  const isUrgent = marginMs > 0 && marginMs < 4 * DEFAULT_PATIENCE.silenceMs;
+  if (isUrgent) {
+    // It doubles, so that a replica that is only slow gets to answer in the end.
+    const silenceMs = Math.min(Math.max(marginMs / 4, 800) * 2 ** failures.count, DEFAULT_PATIENCE.silenceMs);
+    return { silenceMs, hedgeMs: Math.min(Math.max(marginMs / 30, 100), HEDGE_MS) };
+  }
+  // Slow handshakes can also mean overload, as when the pods of a killed replica arrive. More of them would add to it.
+  const hedges = failures.count <= (failures.silence || !held ? 3 : 0);
+  return { ...DEFAULT_PATIENCE, hedgeMs: hedges ? HEDGE_MS : undefined };
+}
+
+/** Paces certificates that are not due, such as those for a label that flaps. */
+export function earlyIssueBudget(): TokenBucket {
+  return new TokenBucket(5, 0.1);
+}
+
+export function pollBudget(): TokenBucket {
+  return new TokenBucket(15, 1);
+}

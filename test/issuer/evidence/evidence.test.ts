@@ -1,0 +1,213 @@
+import { createServer } from 'node:tls';
+import { expect, test } from 'vitest';
+import { ApiError } from '../../../kube/cluster.ts';
+import { CLASSES, CONFIG_MAPS, PODS } from '../../../kube/resources.ts';
+import { ROUTES } from '../../../shared/contract/protocol.ts';
+import { LOCAL_IPS, listen, metric, newRoot, startHook } from '../../sidecar/app/app.ts';
+import { eventually } from '../../support/rig.ts';
+import { startClass } from './pods.ts';
+
+const reasons = (rig, name) => rig.events(name).map(({ reason }) => reason);
+
+/** A pod whose app serves mutual TLS. Its hook loads the new certificate, and the roots only if `app.rereads`. */
+async function startServer(world, cleanUp, { annotations = {}, options = {} } = {}) {
+  const server = createServer({ requestCert: true, ...options }, (socket) => socket.on('error', () => {}).resume());
+  const app = { rereads: false, pod: undefined, ca: undefined, load };
+  function load() {
+    if (app.rereads || !app.ca) app.ca = app.pod.read('ca.crt');
+    server.setSecureContext({ cert: app.pod.read('tls.crt'), key: app.pod.read('tls.key'), ca: app.ca });
+  }
+  const [port, hook] = [await listen(server, cleanUp), await startHook(cleanUp, load)];
+  app.pod = await world.startPod('server', { reload: hook.url, 'verify-port': `${port}`, ...annotations });
+  load();
+  return app;
+}
+
+test.concurrent('only a reload, a watch or a restart counts, and the switch waits for the last of them', async (t) => {
+  const world = await startClass(t.onTestFinished);
+  const [good, failing] = [await startHook(t.onTestFinished), await startHook(t.onTestFinished)];
+  failing.status = 500;
+  await world.startPod('hook', { reload: good.url });
+  await world.startPod('watcher', { 'on-trust-change': 'watched', 'trust-only': 'true' });
+  await world.startPod('failing', { reload: failing.url });
+  await world.startPod('once', { reload: good.url, 'on-trust-change': 'none' });
+  await eventually(() => expect(world.ca()).toMatchObject({ stage: 'Steady', podsBehind: 0 }));
+
+  await world.rotate();
+  await world.startPod('later');
+  await eventually(() => expect(world.behind()).toEqual(['failing NotReloaded', 'once NotReloaded']));
+  expect(await world.rig.registry.metrics()).toContain('podtls_pods_behind{class="default"} 2');
+  const [, next] = world.ca().roots;
+  await world.soon(() =>
+    expect(world.rig.events('once')).toMatchObject([
+      { reason: 'TrustStale', message: expect.stringMatching(`fail from ${next.signsFrom}.*Fix: restart the pod`) },
+    ]),
+  );
+  expect(reasons(world.rig, 'hook')).toEqual([]);
+
+  world.outlastLeaves();
+  failing.status = 200;
+  await eventually(() => expect(world.behind()).toEqual(['once NotReloaded']));
+  expect(world.ca().stage).toBe('Waiting');
+  world.markStarted('once');
+  await eventually(() => expect(world.ca()).toMatchObject({ stage: 'Retiring', podsBehind: 0 }));
+  await eventually(() => expect(reasons(world.rig, 'once')).toEqual([]));
+});
+
+test.concurrent('a pod that is cut off stays behind, and a restarted sidecar remembers what its app has loaded', async (t) => {
+  const world = await startClass(t.onTestFinished);
+  const hook = await startHook(t.onTestFinished);
+  const pod = await world.startPod('web', { reload: hook.url });
+  const stale = await world.startPod('stale');
+  await pod.stopSidecar();
+  await world.rotate();
+  await eventually(() => expect(world.behind()).toEqual(['stale NotReloaded', 'web NotReported']));
+
+  await stale.stopSidecar();
+  await world.rig.cluster.delete(CONFIG_MAPS, { namespace: 'podtls', name: 'podtls-evidence-default' });
+  for (const each of [stale, pod]) each.startSidecar({ podIPs: LOCAL_IPS, clock: world.clock });
+  await eventually(() => expect(world.behind()).toEqual(['stale NotReloaded']));
+});
+
+test.concurrent('a pod with mode: once is behind until it ends, and is not sent to a sidecar for the fix', async (t) => {
+  const world = await startClass(t.onTestFinished);
+  const { pod } = await world.rig.createPod({ name: 'job', annotations: { mode: 'once' } });
+  const status = {
+    initContainerStatuses: [{ name: 'podtls', state: { terminated: { exitCode: 0 } } }],
+    containerStatuses: [{ name: 'app', state: { running: { startedAt: new Date() } } }],
+  };
+  world.rig.cluster.put(PODS, { ...pod, status });
+  await world.rotate();
+  await eventually(() => expect(world.behind()).toEqual(['job WrittenOnce']));
+  await world.soon(() =>
+    expect(world.rig.events('job')).toMatchObject([
+      { reason: 'TrustStale', message: expect.stringMatching('mode: once.*Fix: let the pod finish') },
+    ]),
+  );
+
+  world.rig.cluster.put(PODS, { ...pod, status: { ...status, phase: 'Succeeded' } });
+  await eventually(() => expect(world.behind()).toEqual([]));
+});
+
+async function startFoundOut(cleanUp) {
+  const world = await startClass(cleanUp);
+  const app = await startServer(world, cleanUp);
+  await world.rotate();
+  await world.soon(() => expect(world.behind()).toEqual(['server Rejected']));
+  expect(await metric(app.pod, 'podtls_trust_probe', 'rejected')).toBe(1);
+  return { world, app };
+}
+
+test.concurrent('the probe finds out a hook that ignores the roots, and sees the app catch up', async (t) => {
+  const { world, app } = await startFoundOut(t.onTestFinished);
+  app.rereads = true;
+  app.load();
+  await eventually(() => expect(world.behind()).toEqual([]), 50_000);
+  expect(await metric(app.pod, 'podtls_trust_probe', 'trusted')).toBe(1);
+});
+
+test.concurrent('after a forced switch the pod is still behind, and is told that it fails now', async (t) => {
+  const { world } = await startFoundOut(t.onTestFinished);
+  world.putClass({ 'podtls.io/force-switch': world.ca().roots[1].id });
+  world.outlastLeaves();
+  const stale = () => world.rig.events('server').filter(({ reason }) => reason === 'TrustStale');
+  await world.soon(() =>
+    expect(stale()).toMatchObject([{ message: expect.stringContaining('connections fail with') }]),
+  );
+  await eventually(() => expect(world.ca()).toMatchObject({ stage: 'Retiring', podsBehind: 1 }));
+});
+
+test.concurrent.for([
+  ['checks clients', true, [], 'trusted'],
+  ['accepts anyone', false, ['server NotReloaded'], 'unknown'],
+])('an app with no other evidence that %s', async ([, rejectUnauthorized, behind, result], t) => {
+  const world = await startClass(t.onTestFinished);
+  const app = await startServer(world, t.onTestFinished, {
+    annotations: { 'on-trust-change': 'none' },
+    options: { rejectUnauthorized },
+  });
+  app.rereads = true;
+  await world.rotate();
+  await eventually(async () => expect(await metric(app.pod, 'podtls_trust_probe', result)).toBe(1));
+  await eventually(() => expect(world.behind()).toEqual(behind));
+  expect(world.rig.log().filter(({ probeRoot }) => probeRoot)[0]).toMatchObject({
+    audit: true,
+    probeRoot: world.ca().roots[1].id,
+  });
+});
+
+test.concurrent('a pod is evicted for a root that it lacks, but not for one that it started with and rejects', async (t) => {
+  const world = await startClass(t.onTestFinished, { settings: { eviction: true } });
+  await startServer(world, t.onTestFinished, { annotations: { 'on-trust-change': 'evict' } });
+  await world.startPod('client', { 'on-trust-change': 'evict', 'trust-only': 'true' });
+  world.markStarted('server', world.clock.now() + 60_000);
+  await world.rotate();
+  await world.soon(() => expect(reasons(world.rig, 'client')).toContain('EvictedForTrust'));
+  await world.soon(() => expect(reasons(world.rig, 'server')).toEqual(['TrustStale']));
+  await eventually(() => expect(world.behind()).toEqual(['server RejectedSinceStart']));
+  expect(world.rig.cluster.list(PODS).map(({ metadata }) => metadata.name)).toEqual(['server']);
+});
+
+test.concurrent('without eviction.enabled, on-trust-change: evict is told the fix from its start', async (t) => {
+  const world = await startClass(t.onTestFinished);
+  await world.startPod('web', { 'on-trust-change': 'evict' });
+  await eventually(() => expect(reasons(world.rig, 'web')).toEqual(['EvictionDisabled']));
+});
+
+test.concurrent('a root in additionalTrust is tracked too, until it is taken out again', async (t) => {
+  const world = await startClass(t.onTestFinished);
+  await world.startPod('watcher', { 'on-trust-change': 'watched' });
+  await world.startPod('once');
+  world.rig.cluster.put(CONFIG_MAPS, {
+    metadata: { namespace: 'podtls', name: 'more' },
+    data: { 'ca.crt': await newRoot('Corp') },
+  });
+  world.putClass({}, { additionalTrust: [{ configMapName: 'more' }] });
+  await eventually(() => expect(world.behind()).toEqual(['once NotReloaded']));
+  await world.soon(() =>
+    expect(world.rig.events('once')[0].message).toContain('once a peer has a certificate under that root'),
+  );
+  world.putClass();
+  await eventually(() => expect(world.ca().podsBehind).toBe(0));
+});
+
+test.concurrent('a namespace that the class does not serve holds up nothing', async (t) => {
+  const world = await startClass(t.onTestFinished, { spec: { namespaceSelector: { matchLabels: { team: 'a' } } } });
+  world.rig.putNamespace('shop', { team: 'a' });
+  await world.startPod('web');
+  await world.rotate();
+  await eventually(() => expect(world.ca().podsBehind).toBe(1));
+  world.rig.putNamespace('shop');
+  world.outlastLeaves();
+  await eventually(() => expect(world.ca().stage).toBe('Retiring'));
+});
+
+test.concurrent('a ledger that cannot be written shows in the Ready condition', async (t) => {
+  const world = await startClass(t.onTestFinished);
+  const { cluster } = world.rig;
+  const create = cluster.create.bind(cluster);
+  cluster.create = (resource, object) =>
+    resource === CONFIG_MAPS ? Promise.reject(new ApiError(403, 'quota')) : create(resource, object);
+  await world.rotate();
+  const ready = () => cluster.list(CLASSES)[0].status.conditions[0];
+  await eventually(() =>
+    expect(ready()).toMatchObject({ reason: 'EvidenceNotStored', message: expect.stringContaining('quota') }),
+  );
+  cluster.create = create;
+  await eventually(() => expect(ready().reason).toBe('Ready'));
+});
+
+test.concurrent('a root that does not sign yet gives no server certificate, and no other root is offered', async (t) => {
+  const world = await startClass(t.onTestFinished);
+  const pod = await world.startPod('web');
+  await world.rotate();
+  const ask = async (fields) => {
+    const request = { ...pod.config.credentials[0].request, ...fields };
+    return (await world.rig.call(ROUTES.credential, pod, { request, podIPs: [] })).body;
+  };
+  expect(await ask({ probeRoot: world.ca().roots[1].id })).toMatchObject({
+    code: 'MalformedRequest',
+    message: expect.stringContaining('client alone'),
+  });
+  expect(await ask({ probeRoot: 'ffffffffffffffff', usages: ['client'] })).toMatchObject({ code: 'ClassNotReady' });
+});

@@ -1,0 +1,116 @@
+/** The runner's script in real shells, driven by the real sidecar. */
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { ROUTES } from '../../../shared/contract/protocol.ts';
+import { RUNNER_SCRIPT } from '../../../shared/contract/reload-command.ts';
+import { lastLines } from '../../../sidecar/app/reload/output.ts';
+import { eventually, POD_IPS, startRig } from '../../support/rig.ts';
+import { hurriedClock, metric, reissue } from './app.ts';
+
+const SHELLS = [['sh'], ['bash', '--posix'], ['busybox', 'sh']].filter(([name]) => !spawnSync(name, ['--help']).error);
+const RELOADS = 'podtls_reloads_total';
+
+/** A pod that reloads by `command`, which runs in a folder of its own. */
+async function start(cleanUp, command, shell = ['sh']) {
+  const rig = await startRig({}, cleanUp);
+  const [shared, work] = ['shared', 'work'].map((name) => mkdtempSync(join(tmpdir(), `podtls-${name}-`)));
+  cleanUp(() => [shared, work].map((folder) => rmSync(folder, { recursive: true, maxRetries: 5 })));
+  const pod = await rig.createPod({ annotations: { reload: `exec:${command}` } });
+  const [config] = pod.config.credentials;
+  config.runnerDirectory = shared;
+  const clock = hurriedClock();
+  await pod.reportIPs(POD_IPS);
+  pod.startSidecar({ podIPs: POD_IPS, clock });
+  await pod.gate(POD_IPS, 30_000);
+  async function startRunner() {
+    const args = [...shell.slice(1), '-c', RUNNER_SCRIPT, 'runner', shared, config.reload.command];
+    const runner = spawn(shell[0], args, { cwd: work, stdio: 'ignore' });
+    cleanUp(() => runner.kill('SIGKILL'));
+    await eventually(() => expect(existsSync(join(shared, 'requests'))).toBe(true));
+    return runner;
+  }
+  const failures = () => rig.events().filter(({ reason }) => reason === 'ReloadFailed');
+  const failedWith = (text) =>
+    eventually(() => expect(failures()).toMatchObject([{ type: 'Warning', message: expect.stringMatching(text) }]));
+  return {
+    rig,
+    pod,
+    clock,
+    work,
+    startRunner,
+    failures,
+    failedWith,
+    read: (name) => readFileSync(join(work, name), 'utf8'),
+  };
+}
+
+test.concurrent.for(SHELLS)('%s runs the text unchanged, and ends on SIGTERM', async (shell, t) => {
+  const text = `$HOME $(id) $$ "two  words" \\n é ,`;
+  const { rig, pod, startRunner, read } = await start(
+    t.onTestFinished,
+    `printf %s '${text}' >> said\n>>said echo ,`,
+    shell,
+  );
+  const runner = await startRunner();
+  for (const [index, service] of ['a', 'b'].entries()) {
+    await reissue(rig, pod, service);
+    await eventually(async () => expect(await metric(pod, RELOADS, 'success')).toBe(index + 1));
+  }
+  expect(read('said')).toBe(`${text},\n`.repeat(2));
+  runner.kill('SIGTERM');
+  expect(await once(runner, 'exit')).toEqual([0, null]);
+});
+
+test.concurrent("a failure's last lines are in one Event, until a retry succeeds", async (t) => {
+  const command = 'test -e fixed && exit; seq 100000; echo "no such socket" >&2; exit 3';
+  const { rig, pod, work, startRunner, failures, failedWith } = await start(t.onTestFinished, command);
+  await startRunner();
+  await reissue(rig, pod, 'a');
+  await failedWith(/exited with 3: 99992\n[\d\n]*100000\nno such socket$/);
+  await eventually(async () => expect(await metric(pod, RELOADS, 'failure')).toBeGreaterThan(2));
+  expect(failures()).toHaveLength(1);
+  writeFileSync(join(work, 'fixed'), '');
+  await eventually(() => expect(failures()).toEqual([]));
+  expect(await metric(pod, RELOADS, 'success')).toBe(1);
+});
+
+test.runIf(process.platform === 'linux').for(SHELLS)(
+  'in %s the time limit kills the command and its children',
+  async (shell, t) => {
+    const command = `test -e child && exit 1; trap '' TERM; echo waiting; sleep 100 & echo $! > child; wait`;
+    const { rig, pod, clock, startRunner, failedWith, read } = await start(t.onTestFinished, command, shell);
+    await startRunner();
+    await reissue(rig, pod, 'a');
+    const child = await eventually(() => /^\d+/.exec(read('child'))[0]);
+    clock.offset += 30_000;
+    await failedWith(/was killed after 30s: waiting/);
+    await eventually(() => expect(existsSync(`/proc/${child}/cwd`)).toBe(false));
+  },
+);
+
+test.concurrent('a runner that is not running is named, and gets the command once it is', async (t) => {
+  const { rig, pod, startRunner, failedWith, read } = await start(t.onTestFinished, 'echo > ran');
+  await reissue(rig, pod, 'a');
+  await failedWith(/container podtls-reload, which runs the command, is not running/);
+  await startRunner();
+  await eventually(() => read('ran'));
+});
+
+test.concurrent('a report about a credential that the pod lacks records nothing', async (t) => {
+  const rig = await startRig({}, t.onTestFinished);
+  const answer = await rig.call(ROUTES.reload, await rig.startPod(), { credential: 'other', failure: 'no' });
+  expect([answer.status, rig.events()]).toEqual([400, []]);
+});
+
+test.each([
+  ['a\n-----BEGIN PRIVATE KEY-----\nMIGH\n-----END PRIVATE KEY-----\nb', 'a\n[redacted]\nb'],
+  ['GHAg\nEAMB\n-----END EC PRIVATE KEY-----\nb', '[redacted]\nb'],
+  ['Bearer eyJhbGciOiJSUzI1NiJ9.eyJhdWQiOlsiYSJdfQ.c2ln-_ refused', 'Bearer [redacted] refused'],
+  ['\x1b[31mred\x1b[0m\r\n\n\0', 'red'],
+])('the output %j is shown as %j', (output, shown) => {
+  expect(lastLines(output)).toBe(shown);
+});

@@ -1,0 +1,53 @@
+/** Everything about the sidecar that depends on the pod's spec. Most pods of a cluster lead to a few such results. */
+import type { V1Container, V1PodSpec, V1ResourceRequirements, V1SecurityContext } from '@kubernetes/client-node';
+import type { PodRequest } from '../../shared/annotations/parse.ts';
+import { fitResources } from '../resources/fit-to-limits.ts';
+import { withinTotal } from '../resources/once.ts';
+import { chooseResources } from '../resources/sidecar-resources.ts';
+import type { InjectionContext } from '../settings.ts';
+import { afterMeshProxies } from './pod.ts';
+import { checkProxyPorts, proxyConfig, withRoomForProxies } from './proxy.ts';
+import { chooseIdentity, type SidecarIdentity } from './security-context.ts';
+
+const DEFAULT_METRICS_PORT = 9405;
+
+export interface Task {
+  /** The pod without our containers. */
+  plain: V1PodSpec;
+  request: PodRequest;
+  context: InjectionContext;
+}
+
+export interface Choices {
+  identity: SidecarIdentity;
+  metricsPort: number | undefined;
+  /** One for each credential. */
+  proxies: ReturnType<typeof proxyConfig>[];
+  resources: V1ResourceRequirements;
+}
+
+/** `imposed` is the sidecar's security context, where others have changed it. */
+export function choose(task: Task, containers: V1Container[], imposed?: V1SecurityContext): Choices {
+  const { plain, request } = task;
+  const identity = chooseIdentity(plain, containers, request, imposed);
+  const metricsPort = metricsPortOf(plain, request);
+  checkProxyPorts(request.credentials, metricsPort);
+  const proxies = request.credentials.map((credential) => proxyConfig(credential, containers));
+  return { identity, metricsPort, proxies, resources: resourcesFor(task, containers) };
+}
+
+export function metricsPortOf(spec: V1PodSpec, { options }: PodRequest): number | undefined {
+  const port = options['metrics-port'] ?? (spec.hostNetwork || options.mode === 'once' ? 'off' : DEFAULT_METRICS_PORT);
+  return port === 'off' ? undefined : port;
+}
+
+function resourcesFor({ plain, request, context }: Task, containers: V1Container[]): V1ResourceRequirements {
+  const { options, credentials } = request;
+  const { resources: defaults, limitRanges = [] } = context;
+  let usual = chooseResources(plain, containers, options, withRoomForProxies(defaults, credentials));
+  if (options.mode === 'once') {
+    const later = { ...plain, initContainers: plain.initContainers?.slice(afterMeshProxies(plain.initContainers)) };
+    usual = withinTotal(usual, later, options, defaults);
+  }
+  return fitResources(usual, { pod: plain, options, defaults, limitRanges });
+}

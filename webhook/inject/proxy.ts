@@ -1,0 +1,63 @@
+/** The webhook's part in `podtls.io/proxy`. */
+import type { V1Container } from '@kubernetes/client-node';
+import { annotationKey, type Credential } from '../../shared/annotations/credential.ts';
+import { CREDENTIAL_OPTIONS } from '../../shared/annotations/options.ts';
+import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
+import { milliUnits } from '../../shared/values/quantity.ts';
+import type { ResourceDefaults } from '../settings.ts';
+
+const DEFAULT_MAX_CONNECTIONS = 640;
+/** What a connection costs at worst, which is while its client sends faster than the app reads. */
+const MIB_PER_CONNECTION = 0.25;
+
+/** The options that suggest an app which reads the files. By exclusion, so that a new option errs on the safe side. */
+const FILE_OPTIONS = Object.keys(CREDENTIAL_OPTIONS).filter(
+  (option) => !/^(class|names|lifetime|usages|key-type|proxy.*)$/.test(option),
+);
+
+export function proxyConfig(
+  credential: Credential,
+  containers: V1Container[],
+): Pick<CredentialConfig, 'proxy' | 'onTrustChange'> {
+  const { proxy: routes, 'proxy-clients': clients } = credential.options;
+  if (!routes) return {};
+  return {
+    proxy: { routes, clients, maxConnections: maxConnectionsOf(credential) },
+    // The proxy takes new roots by itself, but that is no evidence about an app that reads the files too.
+    onTrustChange: mayReadFiles(credential, containers) ? credential.onTrustChange : 'watched',
+  };
+}
+
+/** Raises the memory limit by what the proxies may hold, so that no client can get the sidecar killed. */
+export function withRoomForProxies(defaults: ResourceDefaults, credentials: Credential[]): ResourceDefaults {
+  const connections = credentials.reduce((sum, credential) => sum + maxConnectionsOf(credential), 0);
+  if (connections === 0 || !defaults.limits.memory) return defaults;
+  const mebibytes = milliUnits(defaults.limits.memory) / 1000 / 2 ** 20 + connections * MIB_PER_CONNECTION;
+  return { ...defaults, limits: { ...defaults.limits, memory: `${Math.ceil(mebibytes)}Mi` } };
+}
+
+/** Throws InvalidValue if the sidecar would open a port twice. */
+export function checkProxyPorts(credentials: Credential[], metricsPort: number | undefined): void {
+  const owners = new Map([[metricsPort, "the sidecar's metrics, which podtls.io/metrics-port can move"]]);
+  for (const { name, options } of credentials) {
+    const annotation = `annotation ${annotationKey(name, 'proxy')}`;
+    for (const { tlsPort } of options.proxy ?? []) {
+      const owner = owners.get(tlsPort);
+      if (owner)
+        throw new InvalidValue(`${annotation} has the TLS port ${tlsPort}, which is taken by ${owner}: choose another`);
+      owners.set(tlsPort, annotation);
+    }
+  }
+}
+
+function maxConnectionsOf({ options }: Credential): number {
+  return options.proxy ? (options['proxy-max-connections'] ?? DEFAULT_MAX_CONNECTIONS) : 0;
+}
+
+function mayReadFiles({ options, mountPath }: Credential, containers: V1Container[]): boolean {
+  if (FILE_OPTIONS.some((option) => option in options)) return true;
+  return containers
+    .flatMap(({ command = [], args = [], env = [] }) => [...command, ...args, ...env.map(({ value }) => value)])
+    .some((text) => text?.split(mountPath).some((after, at) => at > 0 && !/^[-\w]/.test(after)));
+}

@@ -1,0 +1,165 @@
+/** The container that runs a credential's reload command: a copy of the app's, with a shell in place of the app. */
+import { posix } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { V1Container, V1EnvVar, V1PodSpec, V1ResourceRequirements } from '@kubernetes/client-node';
+import { annotationKey, type Credential } from '../../shared/annotations/credential.ts';
+import { SIDECAR_NAME } from '../../shared/contract/names.ts';
+import { RUNNER_SCRIPT, runnerName } from '../../shared/contract/reload-command.ts';
+import { type FileName, fileNameOf } from '../../shared/contract/sidecar-config.ts';
+import { InvalidValue } from '../../shared/values/errors.ts';
+import { contains, isRunner } from '../reinjection/earlier-injection.ts';
+import { fitResources } from '../resources/fit-to-limits.ts';
+import { chooseResources } from '../resources/sidecar-resources.ts';
+import { findMisfit } from '../resources/violations.ts';
+import type { InjectionContext, ResourceDefaults } from '../settings.ts';
+import { type Operation, patchedSpec } from './patch.ts';
+import { appContainerOf, type Pod } from './pod.ts';
+import { runnerDirectoryOf, runnerMounts } from './reload-volume.ts';
+import { checkCopySize } from './size-limits.ts';
+
+/** The shell is idle, but a command such as mongosh needs room while it runs. */
+const RESOURCES: ResourceDefaults = {
+  requests: { cpu: '1m', memory: '8Mi' },
+  limits: { cpu: '500m', memory: '256Mi' },
+  guaranteedCpu: '200m',
+};
+
+const PATH_VARIABLES: Record<string, FileName> = {
+  PODTLS_CERT: 'tls.crt',
+  PODTLS_KEY: 'tls.key',
+  PODTLS_CA: 'ca.crt',
+  PODTLS_COMBINED: 'tls-combined.pem',
+};
+
+/**
+ * The operations that follow `patch`, which has given the app its mounts. Runners come last among the init containers,
+ * since those may prepare what the app mounts. `isKept` says that the pod has come back with the same annotations.
+ */
+export function placeRunners(
+  pod: Pod,
+  patch: Operation[],
+  credentials: Credential[],
+  context: InjectionContext,
+  isKept: boolean,
+): Operation[] {
+  if (!credentials.some(runnerDirectoryOf) && !pod.spec.initContainers?.some(isRunner)) return [];
+  const spec = patchedSpec(pod.spec, patch);
+  const all = spec.initContainers ?? [];
+  const plain = { ...spec, initContainers: all.filter((each) => !isRunner(each)) };
+
+  const runners: V1Container[] = [];
+  for (const credential of credentials) {
+    const { reload } = credential.options;
+    if (reload?.kind !== 'exec') continue;
+    const wanted = buildRunner(credential, reload.command, chooseApp(plain, credential));
+    checkCopySize(wanted);
+    const found = all.find((each) => isRunner(each) && each.name === wanted.name);
+    // Amounts that another webhook has set stay.
+    const resources = (isKept && found?.resources) || resourcesFor(wanted, plain, runners, context);
+    runners.push(found && isKept && isCurrent(found, wanted) ? found : { ...wanted, resources });
+  }
+  const outdated = all.flatMap((each, index) => (isRunner(each) && !runners.includes(each) ? index : []));
+  return [
+    ...outdated.reverse().map((index): Operation => ({ op: 'remove', path: `/spec/initContainers/${index}` })),
+    ...runners
+      .filter((each) => !all.includes(each))
+      .map((value): Operation => ({ op: 'add', path: '/spec/initContainers/-', value })),
+  ];
+}
+
+function chooseApp(spec: V1PodSpec, credential: Credential): V1Container {
+  const theirs = containersOfUser(spec);
+  const names = theirs.map(({ name }) => name);
+  const name = runnerName(credential.name);
+  if (names.includes(name))
+    throw new InvalidValue(`container ${name} has the name that podtls needs for the reload command: rename it`);
+  const stated = credential.options['reload-container'];
+  const app = stated ? theirs.find((each) => each.name === stated) : appContainerOf(spec, credential);
+  if (app) return app;
+  throw new InvalidValue(
+    `annotation ${annotationKey(credential.name, 'reload-container')} names "${stated}", but the containers are ${names.join(', ')}`,
+  );
+}
+
+function containersOfUser({ containers, initContainers = [] }: V1PodSpec): V1Container[] {
+  return [...containers, ...initContainers.filter(({ name }) => name !== SIDECAR_NAME)];
+}
+
+function buildRunner(credential: Credential, command: string, app: V1Container): V1Container {
+  const { image, imagePullPolicy, envFrom, workingDir, volumeDevices, securityContext } = app;
+  const { mountPath, options } = credential;
+  const name = runnerName(credential.name);
+  const paths = Object.entries(PATH_VARIABLES).map(([variable, file]) => ({
+    name: variable,
+    value: literal(posix.join(mountPath, fileNameOf({ fileNames: options['file-names'] }, file))),
+  }));
+  const port = options['verify-port']?.[0]?.port;
+  const ours = [...paths, ...(port ? [{ name: 'PODTLS_VERIFY_PORT', value: `${port}` }] : [])];
+  const theirs = (app.env ?? []).filter((each) => !ours.some((variable) => variable.name === each.name));
+  return {
+    name,
+    image,
+    imagePullPolicy,
+    restartPolicy: 'Always',
+    command: ['sh', '-c', RUNNER_SCRIPT, name, runnerDirectoryOf(credential) ?? '', command].map(literal),
+    env: [...ours, ...theirs.map((variable) => aboutApp(variable, app))],
+    envFrom,
+    workingDir,
+    volumeMounts: [...(app.volumeMounts ?? []), ...runnerMounts(credential)],
+    volumeDevices,
+    securityContext,
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+  };
+}
+
+/** The kubelet expands `$(NAME)`, and turns `$$` into `$`. */
+function literal(text: string): string {
+  return text.replaceAll('$', '$$$$');
+}
+
+/** Without a container's name, such a variable would hold the runner's own amounts. */
+function aboutApp(variable: V1EnvVar, { name }: V1Container): V1EnvVar {
+  const ref = variable.valueFrom?.resourceFieldRef;
+  return ref
+    ? { ...variable, valueFrom: { resourceFieldRef: { ...ref, containerName: ref.containerName || name } } }
+    : variable;
+}
+
+function resourcesFor(
+  runner: V1Container,
+  plain: V1PodSpec,
+  runners: V1Container[],
+  { limitRanges = [], quotas }: InjectionContext,
+): V1ResourceRequirements {
+  const usual = chooseResources(plain, containersOfUser(plain), {}, RESOURCES);
+  const pod = { ...plain, initContainers: [...(plain.initContainers ?? []), ...runners] };
+  const resources = fitResources(usual, { pod, options: {}, defaults: RESOURCES, limitRanges });
+  const sidecar = { ...runner, resources };
+  const injected = { ...pod, initContainers: [...pod.initContainers, sidecar] };
+  const misfit = findMisfit({ plain: pod, injected, sidecar }, { limitRanges, quotas });
+  if (misfit) throw new InvalidValue(misfit);
+  return resources;
+}
+
+/** Whether `found` is `wanted`, but for what the API server's defaults and other webhooks add. */
+function isCurrent(
+  found: V1Container,
+  { command, image, workingDir, securityContext, ...wanted }: V1Container,
+): boolean {
+  // By key, since a pod may have so many variables that comparing each pair would take minutes.
+  const hasAll = <T>(key: (item: T) => unknown, whole: T[] = [], part: T[] = []): boolean => {
+    const byKey = (items: T[]) => new Map(items.map((item) => [key(item), item]));
+    const present = byKey(whole);
+    return [...byKey(part)].every(([id, item]) => contains(present.get(id), item));
+  };
+  return (
+    `${found.command}` === `${command}` &&
+    contains(found, { image, workingDir }) &&
+    Object.entries(securityContext ?? {}).every(([field, value]) =>
+      isDeepStrictEqual(Reflect.get(found.securityContext ?? {}, field), value),
+    ) &&
+    hasAll(({ name }) => name, found.env, wanted.env) &&
+    hasAll((source) => JSON.stringify(source), found.envFrom, wanted.envFrom) &&
+    hasAll(({ mountPath }) => mountPath, found.volumeMounts, wanted.volumeMounts)
+  );
+}

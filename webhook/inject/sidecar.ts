@@ -1,0 +1,137 @@
+/** The container that we inject, with the pod's request frozen into its environment. */
+
+import type { V1Container, V1EnvVar, V1Probe } from '@kubernetes/client-node';
+import { type Credential, defaultMountPath } from '../../shared/annotations/credential.ts';
+import type { PodRequest } from '../../shared/annotations/parse.ts';
+import { filesVolumeName } from '../../shared/contract/injected-pod.ts';
+import {
+  ISSUER_ADDRESS_KEY,
+  ISSUER_CA_KEY,
+  ISSUER_PORT,
+  ISSUER_SERVICE,
+  SIDECAR_NAME,
+} from '../../shared/contract/names.ts';
+import { TERMINATION_MESSAGE_FILE } from '../../shared/contract/once.ts';
+import {
+  CONFIG_ENV,
+  type CredentialConfig,
+  POD_IPS_ENV,
+  PROBE_SCRIPT,
+  type SidecarConfig,
+} from '../../shared/contract/sidecar-config.ts';
+import { isBusy } from '../../shared/sidecar-load.ts';
+import type { InjectionContext } from '../settings.ts';
+import type { Choices } from './choices.ts';
+import { runnerDirectoryOf, runnerMounts } from './reload-volume.ts';
+import { ISSUER_VOLUME, STATE_VOLUME, TOKEN_FILE } from './volumes.ts';
+
+/** Lists the containers that the sidecar's user and resources were chosen for. */
+export const CONTAINERS_ENV = 'PODTLS_CONTAINERS';
+
+const NODE = '/nodejs/bin/node';
+/** The sidecar trusts no public root, and this keeps Node from parsing its own list of them. */
+const NO_PUBLIC_ROOTS = '--use-openssl-ca';
+/** It slows the start by a fifth, so a sidecar that will be idle sets it by itself later. */
+const SMALL_HEAP = '--optimize-for-size';
+/** glibc would keep a heap for each of Node's threads, and never shrink them. */
+const ONE_HEAP = { name: 'MALLOC_ARENA_MAX', value: '1' };
+/** A postStart hook would hold back the pod's status, and with it the IPs that the certificate waits for. */
+const START_GATE: V1Probe = {
+  exec: { command: [NODE, PROBE_SCRIPT] },
+  periodSeconds: 1,
+  timeoutSeconds: 30,
+  failureThreshold: 1_000_000_000,
+};
+const ISSUER_DIRECTORY = '/podtls/issuer';
+const STATE_DIRECTORY = '/podtls/state';
+
+/** All that the container depends on besides the request and the choices. */
+export const SIDECAR_SETTINGS = ['image', 'imagePullPolicy', 'namespace', 'issuerAddress', 'issuerRoots'] as const;
+export type SidecarSettings = Pick<InjectionContext, (typeof SIDECAR_SETTINGS)[number]>;
+
+/** It lacks the stamp, and the variable that lists the pod's containers. */
+export function buildSidecar(request: PodRequest, choices: Choices, settings: SidecarSettings): V1Container {
+  const config = buildConfig(request, choices, settings);
+  const stays = !config.once;
+  return {
+    name: SIDECAR_NAME,
+    image: settings.image,
+    imagePullPolicy: settings.imagePullPolicy,
+    restartPolicy: stays ? 'Always' : undefined,
+    command: [NODE, ...(isBusy(config) ? [SMALL_HEAP] : []), NO_PUBLIC_ROOTS, '/app/sidecar.cjs'],
+    env: [
+      // The kubelet would expand $(NAME) in a user's text.
+      { name: CONFIG_ENV, value: JSON.stringify(config).replaceAll('$', '\\u0024') },
+      { name: POD_IPS_ENV, valueFrom: { fieldRef: { fieldPath: 'status.podIPs' } } },
+      ...request.credentials.flatMap(passwordVariable),
+      ...(stays && !isBusy(config) ? [ONE_HEAP] : []),
+    ],
+    ports: config.metricsPort ? [{ name: 'podtls-metrics', containerPort: config.metricsPort }] : undefined,
+    startupProbe: stays ? START_GATE : undefined,
+    resources: choices.resources,
+    securityContext: choices.identity.securityContext,
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    volumeMounts: [
+      ...request.credentials.map((credential) => ({
+        name: filesVolumeName(credential),
+        mountPath: defaultMountPath(credential.name),
+      })),
+      ...request.credentials.flatMap(runnerMounts),
+      { name: STATE_VOLUME, mountPath: STATE_DIRECTORY },
+      { name: ISSUER_VOLUME, mountPath: ISSUER_DIRECTORY, readOnly: true },
+    ],
+  };
+}
+
+export function containersVariable(containers: V1Container[]): V1EnvVar {
+  return { name: CONTAINERS_ENV, value: containers.map(({ name }) => name).join(',') };
+}
+
+function buildConfig(request: PodRequest, choices: Choices, settings: SidecarSettings): SidecarConfig {
+  return {
+    issuer: {
+      host: `${ISSUER_SERVICE}.${settings.namespace}.svc`,
+      port: ISSUER_PORT,
+      caFile: `${ISSUER_DIRECTORY}/${ISSUER_CA_KEY}`,
+      tokenFile: `${ISSUER_DIRECTORY}/${TOKEN_FILE}`,
+      addressFile: `${ISSUER_DIRECTORY}/${ISSUER_ADDRESS_KEY}`,
+      address: settings.issuerAddress,
+      roots: settings.issuerRoots,
+    },
+    stateDirectory: STATE_DIRECTORY,
+    metricsPort: choices.metricsPort,
+    once: request.options.mode === 'once' ? { messageFile: TERMINATION_MESSAGE_FILE } : undefined,
+    credentials: request.credentials.map((credential, index) => ({
+      ...credentialConfig(credential, choices.identity.keyMode),
+      ...choices.proxies[index],
+    })),
+  };
+}
+
+function credentialConfig(credential: Credential, keyMode: number): CredentialConfig {
+  const { options } = credential;
+  return {
+    request: credential.request,
+    directory: defaultMountPath(credential.name),
+    keyType: options['key-type'] ?? 'ecdsa-p256',
+    keyMode: options['key-mode'] ?? keyMode,
+    formats: options.format ?? ['pem'],
+    systemTrust: options['system-trust'] || undefined,
+    layout: options.layout,
+    fileNames: options['file-names'],
+    passwordEnv: passwordVariable(credential)[0]?.name,
+    reload: options.reload,
+    runnerDirectory: runnerDirectoryOf(credential),
+    verify: options['verify-port']?.[0],
+    verifyPorts: options['verify-port'],
+    verifyGraceSeconds: options['verify-grace'],
+    preset: credential.preset,
+    onTrustChange: credential.onTrustChange,
+  };
+}
+
+function passwordVariable({ name, options }: Credential): V1EnvVar[] {
+  const secretKeyRef = options['pkcs12-password-secret'];
+  if (!secretKeyRef) return [];
+  return [{ name: `PODTLS_PASSWORD_${name.toUpperCase().replaceAll('-', '_')}`, valueFrom: { secretKeyRef } }];
+}

@@ -1,0 +1,118 @@
+/** Adds the sidecar to a pod, or brings an earlier one up to date. */
+import type { V1Container, V1EnvVar, V1PodSpec, V1ResourceRequirements } from '@kubernetes/client-node';
+import { InvalidValue } from '../../shared/values/errors.ts';
+import { choose, type Task } from '../inject/choices.ts';
+import { append, type Operation } from '../inject/patch.ts';
+import { afterMeshProxies, type PlacedContainer } from '../inject/pod.ts';
+import type { Parts } from '../inject/reuse.ts';
+import { buildSidecar, containersVariable } from '../inject/sidecar.ts';
+import { amountIn, amountOf, BOUNDS } from '../resources/amounts.ts';
+import { defaultLimitsOf, itemsOf } from '../resources/fit-to-limits.ts';
+import { findMisfit, hasBounds } from '../resources/violations.ts';
+import type { InjectionContext } from '../settings.ts';
+import { containersSeenBy, contains, isRunner, type Survey } from './earlier-injection.ts';
+import { readStamp, type Stamp, securityDigest, stampOf, stampVariable } from './stamp.ts';
+
+export interface Placement {
+  /** The present index of the last init container that starts before the sidecar, or -1. */
+  startsAfter: number;
+  /** Whether the pod's sidecar was made for these annotations by this release, and so stays. */
+  isKept: boolean;
+  operations: Operation[];
+}
+
+export function placeSidecar(spec: V1PodSpec, parts: Parts, found: Survey, context: InjectionContext): Placement {
+  const { sidecar, others } = found;
+  const inits = (spec.initContainers ?? []).filter((each) => each !== sidecar?.container);
+  const hasOurs = sidecar !== undefined || inits.some(isRunner);
+  const plain = hasOurs ? { ...spec, initContainers: inits.filter((each) => !isRunner(each)) } : spec;
+  const task = { plain, request: parts.request, context };
+  const containers = others.map(({ container }) => container);
+  const updates = sidecar && update(task, sidecar, containersSeenBy(sidecar.container, containers));
+  if (updates) return { startsAfter: sidecar.startOrder - 1, isKept: true, operations: updates };
+
+  const index = afterMeshProxies(inits);
+  let value = parts.sidecar(choose(task, containers), context);
+  check(task, value, index);
+  // The admission plugin AlwaysPullImages has had its turn, and would refuse any other policy.
+  if (sidecar?.container.imagePullPolicy === 'Always') value = { ...value, imagePullPolicy: 'Always' };
+  const pointer = `/spec/initContainers/${index}`;
+  const removal: Operation[] = sidecar ? [{ op: 'remove', path: sidecar.pointer }] : [];
+  const operations: Operation[] = spec.initContainers
+    ? [...removal, { op: 'add', path: pointer, value }]
+    : append('/spec/initContainers', undefined, [value]);
+  operations.push({ op: 'add', path: `${pointer}/env/-`, value: containersVariable(containers) });
+  return { startsAfter: afterMeshProxies(spec.initContainers) - 1, isKept: false, operations };
+}
+
+function check({ plain, context }: Task, sidecar: V1Container, index: number): void {
+  if (!hasBounds(plain, context)) return;
+  const injected = { ...plain, initContainers: (plain.initContainers ?? []).toSpliced(index, 0, sidecar) };
+  const misfit = findMisfit({ plain, injected, sidecar }, context);
+  if (misfit) throw new InvalidValue(misfit);
+}
+
+/** Changes only what is still as we wrote it. Undefined if the sidecar has to be replaced. */
+function update(task: Task, placed: PlacedContainer, seen: V1Container[]): Operation[] | undefined {
+  const { container: found, pointer } = placed;
+  const stamp = readStamp(found);
+  if (seen.length === 0 || !stamp.origin) return undefined;
+  const ownSecurity = securityDigest(found) === stamp.security;
+  const choices = choose(task, seen, ownSecurity ? undefined : (found.securityContext ?? {}));
+  const wanted = buildSidecar(task.request, choices, task.context);
+  const next: Stamp = stampOf(wanted, task.request);
+  if (next.origin !== stamp.origin || !isWhole(found, wanted)) return undefined;
+
+  const operations: Operation[] = [];
+  if (!ownSecurity) next.security = stamp.security ?? '';
+  else if (next.security !== stamp.security) {
+    operations.push({ op: 'add', path: `${pointer}/securityContext`, value: wanted.securityContext });
+  }
+  if (!isAsWritten(found.resources ?? {}, stamp.resources ?? {}, task.context)) next.resources = stamp.resources ?? {};
+  else {
+    check(task, wanted, placed.startOrder);
+    if (JSON.stringify(next.resources) !== JSON.stringify(stamp.resources)) {
+      operations.push({ op: 'add', path: `${pointer}/resources`, value: wanted.resources });
+    }
+  }
+  return [
+    ...operations,
+    ...setVariables(placed, [...(wanted.env ?? []), stampVariable(next), containersVariable(seen)]),
+  ];
+}
+
+/** Another webhook may move the image to a mirror or pin its digest, but another tag is another release. */
+function isWhole(found: V1Container, wanted: V1Container): boolean {
+  const tagOf = ({ image = '' }: V1Container) => /:([^:/@]+)(?:@|$)/.exec(image.replace(/@.*/, ''))?.[1];
+  const names = wanted.env?.map(({ name }) => ({ name }));
+  return (
+    (tagOf(found) === undefined || tagOf(wanted) === undefined || tagOf(found) === tagOf(wanted)) &&
+    contains(found, { restartPolicy: wanted.restartPolicy, volumeMounts: wanted.volumeMounts, env: names })
+  );
+}
+
+/** Whether the amounts are ours, but for those that a LimitRange has filled in. */
+function isAsWritten(
+  found: V1ResourceRequirements,
+  written: V1ResourceRequirements,
+  context: InjectionContext,
+): boolean {
+  const items = itemsOf(context.limitRanges ?? [], 'Container');
+  return BOUNDS.every((bound) =>
+    Object.keys({ ...found[bound], ...written[bound] }).every((resource) => {
+      const ours = amountOf(written, bound, resource);
+      const filled = items.map((item) =>
+        amountIn(bound === 'limits' ? defaultLimitsOf(item) : item.defaultRequest, resource),
+      );
+      return (ours === undefined ? filled : [ours]).includes(amountOf(found, bound, resource));
+    }),
+  );
+}
+
+function setVariables({ container: { env = [] }, pointer }: PlacedContainer, wanted: V1EnvVar[]): Operation[] {
+  return wanted.flatMap(({ name, value }): Operation[] => {
+    const index = env.findIndex((each) => each.name === name);
+    if (value === undefined || env[index]?.value === value) return [];
+    return [{ op: 'replace', path: `${pointer}/env/${index}`, value: { name, value } }];
+  });
+}

@@ -1,0 +1,15 @@
+import { version } from '../../package.json';
+import type { InjectionSettings } from '../settings.ts';
+
+/** What the chart's default values tell the webhook. A test holds the two together. */
+export const DEFAULT_INJECTION: InjectionSettings = {
+  namespace: 'podtls',
+  image: `podtls:${version}`,
+  imagePullPolicy: 'IfNotPresent',
+  imagePullSecrets: [],
+  resources: {
+    requests: { cpu: '5m', memory: '24Mi' },
+    limits: { cpu: '500m', memory: '96Mi' },
+    guaranteedCpu: '100m',
+  },
+};

@@ -1,0 +1,137 @@
+/**
+ * The API server's checks of resources, made beforehand. Where the sidecar is what breaks one, we refuse the pod
+ * with the fix. A pod that breaks it by itself is left to the API server.
+ */
+import type { V1Container, V1LimitRangeItem, V1PodSpec, V1ResourceQuota } from '@kubernetes/client-node';
+import { SIDECAR_NAME } from '../../shared/contract/names.ts';
+import type { ClusterFacts } from '../settings.ts';
+import { amountIn, amountOf, BOUNDS, type Bound, containersTotal, podTotal, quantityOf } from './amounts.ts';
+import { statesAny } from './sidecar-resources.ts';
+
+/** `plain` and `injected` are the pod without and with `sidecar`. */
+export interface Change {
+  plain: V1PodSpec;
+  injected: V1PodSpec;
+  sidecar: V1Container;
+}
+
+/** The bound that is wrong, and what the rule is. */
+type Breach = [bound: Bound, resource: string, rule: string];
+
+/** Whether anything bounds the pod's resources. */
+export function hasBounds({ resources }: V1PodSpec, { limitRanges = [], quotas = [] }: ClusterFacts): boolean {
+  return Boolean(resources) || limitRanges.length > 0 || quotas.length > 0;
+}
+
+export function findMisfit(change: Change, { limitRanges = [], quotas = [] }: ClusterFacts): string | undefined {
+  const checks: [what: string, breach: Breach | undefined][] = [
+    ["the pod's spec.resources", addedBy(change, podLevelBreach)],
+    ...limitRanges.flatMap(({ metadata, spec }) =>
+      (spec?.limits ?? []).map((item): [string, Breach | undefined] => [
+        `the LimitRange ${metadata?.name}`,
+        limitRangeBreach(item, change),
+      ]),
+    ),
+    ...quotas.map((quota): [string, Breach | undefined] => [
+      `the ResourceQuota ${quota.metadata?.name}`,
+      addedBy(change, (pod) => quotaBreach(quota, pod)),
+    ]),
+  ];
+  const [what, breach] = checks.find(([, found]) => found) ?? [];
+  if (!breach) return undefined;
+  const [bound, resource, rule] = breach;
+  const noun = bound.slice(0, -1);
+  const amount = quantityOf(resource, amountOf(change.sidecar.resources, bound, resource) ?? 0);
+  const isSidecar = change.sidecar.name === SIDECAR_NAME;
+  const whose = isSidecar
+    ? 'the podtls sidecar'
+    : `the container ${change.sidecar.name}, which runs the reload command,`;
+  const annotation = isSidecar && ['cpu', 'memory'].includes(resource) ? `set podtls.io/${resource}-${noun}, ` : '';
+  return (
+    `${whose} has a ${resource} ${noun} of ${amount}, which does not fit ${what} (${rule}): ` +
+    `${annotation}change ${what}, or make room in the other containers' resources`
+  );
+}
+
+function addedBy({ plain, injected }: Change, check: (pod: V1PodSpec) => Breach | undefined): Breach | undefined {
+  const breach = check(injected);
+  return breach && !check(plain) ? breach : undefined;
+}
+
+function podLevelBreach(pod: V1PodSpec): Breach | undefined {
+  if (!pod.resources) return undefined;
+  for (const resource of ['cpu', 'memory']) {
+    const budget = amountOf(pod.resources, 'requests', resource) ?? Infinity;
+    if ((containersTotal(pod, 'requests', resource) ?? 0) > budget) {
+      return ['requests', resource, `the containers may request ${quantityOf(resource, budget)} in all`];
+    }
+  }
+  return undefined;
+}
+
+function limitRangeBreach(item: V1LimitRangeItem, change: Change): Breach | undefined {
+  if (item.type === 'Container')
+    return itemBreach(item, (bound, name) => amountOf(change.sidecar.resources, bound, name));
+  if (item.type !== 'Pod') return undefined;
+  return addedBy(change, (pod) => itemBreach(item, (bound, name) => podTotal(pod, bound, name)));
+}
+
+function itemBreach(
+  { type, min, max, maxLimitRequestRatio: ratios }: V1LimitRangeItem,
+  amount: (bound: Bound, resource: string) => number | undefined,
+): Breach | undefined {
+  const each = `for each ${type.toLowerCase()}`;
+  for (const resource of Object.keys({ ...min, ...max, ...ratios })) {
+    for (const bound of BOUNDS) {
+      const value = amount(bound, resource);
+      if (value === undefined) continue;
+      if (value < (amountIn(min, resource) ?? 0)) return [bound, resource, `at least ${min?.[resource]} ${each}`];
+      if (value > (amountIn(max, resource) ?? Infinity)) return [bound, resource, `at most ${max?.[resource]} ${each}`];
+    }
+    const ratio = amountIn(ratios, resource);
+    const [request, limit] = BOUNDS.map((bound) => amount(bound, resource));
+    if (ratio !== undefined && (!request || !limit || (limit / request) * 1000 > ratio)) {
+      return ['requests', resource, `a limit of at most ${ratios?.[resource]} times the request ${each}`];
+    }
+  }
+  return undefined;
+}
+
+function quotaBreach(quota: V1ResourceQuota, pod: V1PodSpec): Breach | undefined {
+  if (!covers(quota, pod)) return undefined;
+  const { hard = {}, used } = quota.status ?? {};
+  for (const key of Object.keys(hard)) {
+    const [, prefix, resource = ''] = /^(requests\.|limits\.)?(.*)$/.exec(key) ?? [];
+    const bound = prefix === 'limits.' ? 'limits' : 'requests';
+    const needed = podTotal(pod, bound, resource);
+    const left = Math.max(0, (amountIn(hard, key) ?? 0) - (amountIn(used, key) ?? 0));
+    if (needed === undefined || needed <= left) continue;
+    const rule = `${quantityOf(resource, left)} of ${key} is left, and the pod needs ${quantityOf(resource, needed)}`;
+    return [bound, resource, rule];
+  }
+  return undefined;
+}
+
+/** A quota with a scope that we do not know is left to the API server. */
+function covers({ spec }: V1ResourceQuota, pod: V1PodSpec): boolean {
+  const all = [pod, ...(pod.initContainers ?? []), ...pod.containers];
+  const bestEffort = !all.some(({ resources }) => resources && statesAny(resources));
+  const terminating = pod.activeDeadlineSeconds !== undefined;
+  const holds: Record<string, boolean> = {
+    Terminating: terminating,
+    NotTerminating: !terminating,
+    BestEffort: bestEffort,
+    NotBestEffort: !bestEffort,
+    PriorityClass: Boolean(pod.priorityClassName),
+  };
+  const expressions = spec?.scopeSelector?.matchExpressions ?? [];
+  return (
+    (spec?.scopes ?? []).every((scope) => holds[scope]) &&
+    expressions.every(({ scopeName, operator, values = [] }) => {
+      if (operator === 'Exists') return holds[scopeName];
+      if (scopeName !== 'PriorityClass') return false;
+      if (operator === 'DoesNotExist') return !holds[scopeName];
+      return values.includes(pod.priorityClassName ?? '') === (operator === 'In');
+    })
+  );
+}
