@@ -5,7 +5,6 @@ import { DEFAULT_CIPHERS, type SecureContextOptions } from 'node:tls';
 import Fastify, { LogController } from 'fastify';
 import type { Registry } from 'prom-client';
 import { loggerOptions } from '../shared/process/log.ts';
-import { sameLogger } from '../shared/process/serving.ts';
 import type { ApiContext } from './api/context.ts';
 import { LongPolls } from './api/long-polls.ts';
 import { createMetrics } from './api/metrics.ts';
@@ -65,7 +64,6 @@ export async function startIssuer({
     https: { handshakeTimeout: 15_000 },
     logger: { ...loggerOptions(logLevel), stream: logStream },
     logController: new LogController({ disableRequestLogging: true }),
-    childLoggerFactory: sameLogger,
     bodyLimit: MAX_BODY_BYTES,
     requestTimeout: 30_000,
     keepAliveTimeout: 120_000,

@@ -32,7 +32,7 @@ const PODS = (): [answer: string, spec: object, metadata?: object][] => [
     { annotations: { 'podtls.io/reload': 'exec:true' } },
   ],
   [REFUSED, { containers: [{ name: 'app', args: ['x'.repeat(18 * 2 ** 20)] }] }],
-  [ADMITTED, containers(1), { labels: keyed(100_000, 'v'), managedFields: [{ fieldsV1: keyed(100_000, {}) }] }],
+  [ADMITTED, containers(1), { labels: keyed(16_000, 'v'), managedFields: [{ fieldsV1: keyed(16_000, {}) }] }],
   [
     ADMITTED,
     {

@@ -1,6 +1,5 @@
 /** The `/v1` protocol over HTTP. */
 
-import type { IncomingMessage } from 'node:http';
 import type { Server } from 'node:https';
 import { finished } from 'node:stream/promises';
 import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify';
@@ -55,7 +54,6 @@ export function addRoutes(server: FastifyInstance<Server>, context: ApiContext, 
     if (signal.aborted) throw new Refusal('Unavailable', 'this issuer is stopping');
     try {
       request.caller = await tokens.callerOf(request.headers.authorization, request.socket.remoteAddress ?? '');
-      forgetToken(request.raw);
       connections.belongsTo(request.socket, request.caller.namespace);
       if (!limiter.allows(request.caller.podUid))
         throw new Refusal('Throttled', `the pod makes more than ${settings.perPod.perSecond} calls a second`);
@@ -112,12 +110,6 @@ export function addRoutes(server: FastifyInstance<Server>, context: ApiContext, 
       await finished(request.raw.resume(), { signal: AbortSignal.timeout(DRAIN_MS) }).catch(() => {});
     return refuse(reply, refusal);
   });
-}
-
-/** A long poll would hold it in memory. */
-function forgetToken({ headers, rawHeaders }: IncomingMessage): void {
-  headers.authorization = undefined;
-  rawHeaders.length = 0;
 }
 
 function refuse(

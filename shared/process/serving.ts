@@ -11,9 +11,6 @@ export interface ServingPair {
   key: string;
 }
 
-/** For Fastify's `childLoggerFactory`. We log nothing by request ID, so a logger for each request would be waste. */
-export const sameLogger = <Logger>(logger: Logger): Logger => logger;
-
 /** Serves `/metrics`, `/healthz` and `/readyz` over plain HTTP, on every address unless `host` is given. */
 export async function serveStatus(
   where: { port: number; host?: string },

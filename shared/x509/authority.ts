@@ -49,7 +49,6 @@ interface Draft {
 
 const VERSION_3 = explicit(0, integer(2));
 const SERIAL_BYTES = 16;
-let entropy: Buffer = Buffer.alloc(0);
 
 export function openAuthority(certificate: X509Certificate, key: KeyObject): Authority {
   return authorityOf(certificate, derSigner(key));
@@ -62,13 +61,13 @@ export function authorityOf<Signer>(certificate: X509Certificate, signer: Signer
   return authority(fields.subject, stated ? bytesOf(decode(stated)) : keyIdOf(fields.publicKeyInfo), signer);
 }
 
-export function signLeaf(ca: Authority, leaf: Leaf, random: Buffer = randomSerial()): SignedCertificate {
+export function signLeaf(ca: Authority, leaf: Leaf, random: Buffer = randomBytes(SERIAL_BYTES)): SignedCertificate {
   const { body, serial } = draftLeaf(ca, leaf, random);
   return { pem: toPem('CERTIFICATE', ca.signer.sign(body)), serial };
 }
 
 export async function signLeafRemotely(ca: Authority<RemoteSigner>, leaf: Leaf): Promise<SignedCertificate> {
-  const { body, serial } = draftLeaf(ca, leaf, randomSerial());
+  const { body, serial } = draftLeaf(ca, leaf, randomBytes(SERIAL_BYTES));
   return { pem: toPem('CERTIFICATE', await ca.signer.sign(body)), serial };
 }
 
@@ -79,7 +78,7 @@ export function createRoot(keys: KeyPairKeyObjectResult, commonName: string, val
     extension(OID.basicConstraints, sequence(TRUE, integer(0)), true),
     keyUsageExtension(KEY_USAGE.keyCertSign | KEY_USAGE.crlSign),
   ];
-  const { body } = draftCertificate(self, self.name, info, validity, extensions, randomSerial());
+  const { body } = draftCertificate(self, self.name, info, validity, extensions, randomBytes(SERIAL_BYTES));
   return toPem('CERTIFICATE', self.signer.sign(body));
 }
 
@@ -114,14 +113,6 @@ function draftCertificate(
     explicit(3, sequence(...extensions, extension(OID.subjectKeyId, octets(keyIdOf(info))), ca.keyIdExtension)),
   );
   return { body, serial: serial.toString('hex').toUpperCase() };
-}
-
-/** A call for random bytes costs the same for one serial as for 256. */
-function randomSerial(): Buffer {
-  if (entropy.length === 0) entropy = randomBytes(256 * SERIAL_BYTES);
-  const serial = entropy.subarray(0, SERIAL_BYTES);
-  entropy = entropy.subarray(SERIAL_BYTES);
-  return serial;
 }
 
 /** RFC 7093, method 1. */

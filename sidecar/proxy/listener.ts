@@ -1,7 +1,12 @@
 /** One TLS port on one of the pod's IPs: handshake, check of the client, then the relay. */
 import { once } from 'node:events';
-import type { Socket } from 'node:net';
-import { createServer, type SecureContextOptions, type Server, type TLSSocket } from 'node:tls';
+import { createServer, type Server, type Socket } from 'node:net';
+import {
+  createServer as createTlsServer,
+  type SecureContextOptions,
+  type TLSSocket,
+  type Server as TlsServer,
+} from 'node:tls';
 import type { ProxyRoute } from '../../shared/contract/proxy.ts';
 import type { Clock } from '../../shared/process/clock.ts';
 import { messageOf } from '../../shared/values/errors.ts';
@@ -33,7 +38,9 @@ const LISTEN_FIXES: Record<string, string> = {
 export class Listener {
   readonly #host: string;
   readonly #context: ListenerContext;
+  /** Accepts the connections, and hands only those within the limit to the TLS server, which starts a handshake. */
   readonly #server: Server;
+  readonly #tls: TlsServer;
   /** By peer, since Node does not say which TCP connection a TLS socket came from. */
   readonly #handshakes = new Map<string, Socket>();
   #hasCertificate = false;
@@ -42,16 +49,13 @@ export class Listener {
     this.#host = host;
     this.#context = context;
     const options = { ...serverOptions(context.checkClient !== undefined), handshakeTimeout: context.handshakeMs };
-    const server = createServer(options);
-    // Node's own listener starts the handshake, which a connection over the limit must not cost us.
-    const [startHandshake] = server.listeners('connection');
-    this.#server = server
-      .removeAllListeners('connection')
-      .on('connection', (socket: Socket) => this.#admit(socket) && startHandshake?.call(server, socket))
+    this.#tls = createTlsServer(options)
       .on('secureConnection', (client) => this.#forward(client))
-      .on('tlsClientError', (error, client) => this.#handshakeFailed(error, client))
+      .on('tlsClientError', (error, client) => this.#handshakeFailed(error, client));
+    this.#server = createServer(options)
+      .on('connection', (socket) => this.#admit(socket) && this.#tls.emit('connection', socket))
       // An error of accept, such as too many open files, must not end the sidecar.
-      .on('error', (error) => server.listening && context.warn('over_limit', { reason: messageOf(error) }));
+      .on('error', (error) => this.#server.listening && context.warn('over_limit', { reason: messageOf(error) }));
   }
 
   /** Does nothing if it listens already. Throws the cause and the fix. */
@@ -66,7 +70,7 @@ export class Listener {
 
   /** For new connections. Open ones go on. */
   use(options: SecureContextOptions): void {
-    this.#server.setSecureContext(options);
+    this.#tls.setSecureContext(options);
     this.#hasCertificate = true;
   }
 

@@ -1,4 +1,4 @@
-/** Everything about the sidecar that depends on the pod's spec. Most pods of a cluster lead to a few such results. */
+/** Everything about the sidecar that depends on the pod's spec. */
 import type { V1Container, V1PodSpec, V1ResourceRequirements, V1SecurityContext } from '@kubernetes/client-node';
 import type { PodRequest } from '../../shared/annotations/parse.ts';
 import { fitResources } from '../resources/fit-to-limits.ts';

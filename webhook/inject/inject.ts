@@ -1,51 +1,51 @@
 /** The webhook's whole decision: a pure function from a pod to a patch. */
 import type { V1PodSpec } from '@kubernetes/client-node';
-import type { PodRequest } from '../../shared/annotations/parse.ts';
+import { type PodRequest, parseAnnotations } from '../../shared/annotations/parse.ts';
 import { INJECTED_LABEL, isExemptNamespace } from '../../shared/contract/names.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { survey } from '../reinjection/earlier-injection.ts';
 import { placeSidecar } from '../reinjection/placement.ts';
-import { encodePatch } from '../server/encode.ts';
 import type { InjectionContext, InjectionSettings } from '../settings.ts';
 import { patchMounts } from './mounts.ts';
 import { append, type Operation, reconcile, setKey } from './patch.ts';
 import type { Pod } from './pod.ts';
 import { placeRunners } from './reload-container.ts';
-import { partsFor } from './reuse.ts';
 import { findObstacle } from './rules.ts';
-import { checkContainerCount } from './size-limits.ts';
+import { checkContainerCount, encodeWithinLimit } from './size-limits.ts';
 import { patchSystemTrust } from './system-trust.ts';
+import { buildVolumes } from './volumes.ts';
 
 /** The patch for a new pod, which is empty if there is nothing to do. Throws InvalidValue to refuse the pod. */
 export function inject(pod: Pod, namespace: string, context: InjectionContext): Operation[] {
-  // Through JSON, since patches share their values, and a caller may change them.
-  return JSON.parse(encodePatch(buildPatch(pod, namespace, context)));
+  // Through JSON, so that the values have no undefined fields and share nothing with the pod.
+  return JSON.parse(encodeWithinLimit(buildPatch(pod, namespace, context)));
 }
 
 /** The same patch as JSON, or nothing if it is empty. */
 export function injectAsJson(pod: Pod, namespace: string, context: InjectionContext): string | undefined {
   const patch = buildPatch(pod, namespace, context);
-  return patch.length > 0 ? encodePatch(patch) : undefined;
+  return patch.length > 0 ? encodeWithinLimit(patch) : undefined;
 }
 
 function buildPatch(pod: Pod, namespace: string, context: InjectionContext): Operation[] {
-  const parts = isExemptNamespace(namespace, context.namespace) ? undefined : partsFor(pod.metadata?.annotations);
-  if (!parts) return [];
+  if (isExemptNamespace(namespace, context.namespace)) return [];
+  const request = parseAnnotations(pod.metadata?.annotations);
+  if (!request) return [];
 
-  const { request } = parts;
   const { spec } = pod;
   checkContainerCount(spec);
   const found = survey(pod);
   const obstacle = findObstacle(pod, request, found);
   if (obstacle) throw new InvalidValue(obstacle);
 
-  const placement = placeSidecar(spec, parts, found, context);
+  const placement = placeSidecar(spec, request, found, context);
+  const volumes = buildVolumes(spec, request.credentials);
   const patch = [
     // These address init containers by their present index, so they come before the insert.
     ...patchMounts(spec, request.credentials, found, placement),
     ...patchSystemTrust(request.credentials, found, placement),
     ...placement.operations,
-    ...reconcile('/spec/volumes', spec.volumes, ({ name }) => found.ourVolumes.has(name), parts.volumes(spec)),
+    ...reconcile('/spec/volumes', spec.volumes, ({ name }) => found.ourVolumes.has(name), volumes),
     ...addPullSecrets(spec, context),
     ...shareProcesses(spec, request),
     ...setKey('/metadata/labels', pod.metadata?.labels, INJECTED_LABEL, 'true'),

@@ -9,9 +9,6 @@ import type { Survey } from '../reinjection/earlier-injection.ts';
 import type { Placement } from '../reinjection/placement.ts';
 import { type Operation, reconcile } from './patch.ts';
 
-/** Nearly every path is normal as it stands, and `normalize` is slow. */
-const PLAIN_PATH = /^(?:\/[^/.][^/]*)+$/;
-
 interface Folder {
   /** As the user wrote it. */
   path: string;
@@ -37,8 +34,7 @@ export function patchMounts(
     path: credential.mountPath,
     real: resolved(credential.mountPath),
   }));
-  const operations: Operation[] = [];
-  for (const { container, pointer, startOrder } of others) {
+  return others.flatMap(({ container, pointer, startOrder }) => {
     const given = targets.filter(({ credential }) => credential.options.containers?.includes(container.name) ?? true);
     const wanted = given.map(({ credential }) => mountOf(credential, startOrder <= placement.startsAfter));
     const isInOurPlace = (mount: V1VolumeMount): boolean =>
@@ -49,10 +45,8 @@ export function patchMounts(
     const theirs = (container.volumeMounts ?? []).filter((mount) => !isOurs(mount));
     for (const mount of theirs) if (ourVolumes.has(mount.name)) checkOwnMount(container, mount, credentials);
     checkPlaces(spec, container, theirs, given);
-    for (const each of reconcile(`${pointer}/volumeMounts`, container.volumeMounts, isOurs, wanted))
-      operations.push(each);
-  }
-  return operations;
+    return reconcile(`${pointer}/volumeMounts`, container.volumeMounts, isOurs, wanted);
+  });
 }
 
 /** Throws InvalidValue unless each credential's folder can be mounted beside the user's own mounts. */
@@ -162,6 +156,6 @@ function folderAt(path: string): Folder {
 
 /** In most images /var/run is a link to /run. */
 function resolved(path: string): string {
-  const normal = PLAIN_PATH.test(path) ? `${path}/` : posix.normalize(`/${path}/`);
+  const normal = posix.normalize(`/${path}/`);
   return normal.startsWith('/var/run/') ? normal.slice('/var'.length) : normal;
 }

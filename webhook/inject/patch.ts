@@ -19,8 +19,7 @@ export function reconcile<T>(
   isOurs: (item: T) => boolean,
   wanted: T[],
 ): Operation[] {
-  if (!list?.some(isOurs)) return append(pointer, list, wanted);
-  const ours = [...list.entries()].filter(([, item]) => isOurs(item));
+  const ours = [...(list ?? []).entries()].filter(([, item]) => isOurs(item));
   const outdated = ours.filter(([, item]) => !wanted.some((want) => contains(item, want)));
   const missing = wanted.filter((want) => !ours.some(([, item]) => contains(item, want)));
   return [
@@ -32,14 +31,7 @@ export function reconcile<T>(
 /** What the spec would be after the patch. Neither of them changes. */
 export function patchedSpec(spec: V1PodSpec, patch: Operation[]): V1PodSpec {
   const ofSpec = patch.filter(({ path }) => path.startsWith('/spec/'));
-  return jsonPatch.applyPatch({ spec: copyOf(spec) }, copyOf(ofSpec)).newDocument.spec;
-}
-
-/** Unlike `structuredClone` it shares the strings, which may be megabytes long. */
-function copyOf<T>(value: T): T {
-  if (Array.isArray(value)) return value.map(copyOf) as T;
-  if (typeof value !== 'object' || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, copyOf(item)])) as T;
+  return jsonPatch.applyPatch({ spec: structuredClone(spec) }, structuredClone(ofSpec)).newDocument.spec;
 }
 
 export function setKey(

@@ -45,12 +45,8 @@ const START_GATE: V1Probe = {
 const ISSUER_DIRECTORY = '/podtls/issuer';
 const STATE_DIRECTORY = '/podtls/state';
 
-/** All that the container depends on besides the request and the choices. */
-export const SIDECAR_SETTINGS = ['image', 'imagePullPolicy', 'namespace', 'issuerAddress', 'issuerRoots'] as const;
-export type SidecarSettings = Pick<InjectionContext, (typeof SIDECAR_SETTINGS)[number]>;
-
 /** It lacks the stamp, and the variable that lists the pod's containers. */
-export function buildSidecar(request: PodRequest, choices: Choices, settings: SidecarSettings): V1Container {
+export function buildSidecar(request: PodRequest, choices: Choices, settings: InjectionContext): V1Container {
   const config = buildConfig(request, choices, settings);
   const stays = !config.once;
   return {
@@ -87,7 +83,7 @@ export function containersVariable(containers: V1Container[]): V1EnvVar {
   return { name: CONTAINERS_ENV, value: containers.map(({ name }) => name).join(',') };
 }
 
-function buildConfig(request: PodRequest, choices: Choices, settings: SidecarSettings): SidecarConfig {
+function buildConfig(request: PodRequest, choices: Choices, settings: InjectionContext): SidecarConfig {
   return {
     issuer: {
       host: `${ISSUER_SERVICE}.${settings.namespace}.svc`,

@@ -2,11 +2,12 @@
 import type { V1Container, V1PodSpec } from '@kubernetes/client-node';
 import { SIDECAR_NAME } from '../../shared/contract/names.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
+import type { Operation } from './patch.ts';
 
 export const MAX_CONTAINERS = 256;
 const MAX_OWN_CONTAINERS = 16;
 /** It also keeps the sidecar's configuration within the longest variable with which Linux starts a process. */
-export const MAX_PATCH_KIB = 128;
+const MAX_PATCH_KIB = 128;
 export const MAX_REVIEW_MIB = 4;
 /** A value of two bytes takes up to a hundred once it is parsed. */
 export const MAX_REVIEW_VALUES = 50_000;
@@ -21,6 +22,18 @@ export function checkContainerCount({ initContainers, containers }: V1PodSpec): 
   );
 }
 
+/** The patch as JSON. It is measured operation by operation, since it could be a thousand times the review's size. */
+export function encodeWithinLimit(patch: Operation[]): string {
+  let bytes = '['.length;
+  const operations = patch.map((operation) => {
+    const json = JSON.stringify(operation);
+    bytes += Buffer.byteLength(json) + ','.length;
+    if (bytes > MAX_PATCH_KIB * 1024) throw patchTooLarge();
+    return json;
+  });
+  return `[${operations.join(',')}]`;
+}
+
 /** For a copy of a user's container, whose strings can be megabytes. Encoding it first would copy them again. */
 export function checkCopySize(container: V1Container): void {
   if (textLength(container) > MAX_PATCH_KIB * 1024) throw patchTooLarge();
@@ -31,7 +44,7 @@ function textLength(value: unknown): number {
   return Object.values(value ?? {}).reduce((sum: number, item) => sum + textLength(item), 0);
 }
 
-export function patchTooLarge(): InvalidValue {
+function patchTooLarge(): InvalidValue {
   return new InvalidValue(
     `podtls would change more than ${MAX_PATCH_KIB} KiB of this pod: give the files to fewer containers with ` +
       'podtls.io/containers, or shorten the podtls.io annotations or the environment that a reload command gets',

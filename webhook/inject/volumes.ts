@@ -11,9 +11,9 @@ export const ISSUER_VOLUME = 'podtls-issuer';
 export const TOKEN_FILE = 'token';
 const FIXED_NAMES = [FILES_VOLUME, STATE_VOLUME, ISSUER_VOLUME];
 
-export function buildVolumes(credentials: Credential[], expirationSeconds: number): V1Volume[] {
+export function buildVolumes(spec: V1PodSpec, credentials: Credential[]): V1Volume[] {
   const keys = [ISSUER_CA_KEY, ISSUER_ADDRESS_KEY];
-  const token = { audience: TOKEN_AUDIENCE, expirationSeconds, path: TOKEN_FILE };
+  const token = { audience: TOKEN_AUDIENCE, expirationSeconds: tokenSeconds(spec), path: TOKEN_FILE };
   // Optional, since a namespace's editors can spoil or delete it.
   const trust = { name: TRUST_CONFIG_MAP, optional: true, items: keys.map((key) => ({ key, path: key })) };
   return [
@@ -44,6 +44,6 @@ function memoryVolume(name: string, credentials: Credential[]): V1Volume {
 }
 
 /** The kubelet renews a token with a fifth of its life left, and stops once the pod is terminating. */
-export function tokenSeconds({ terminationGracePeriodSeconds = 30 }: V1PodSpec): number {
+function tokenSeconds({ terminationGracePeriodSeconds = 30 }: V1PodSpec): number {
   return Math.min(Math.max(3600, 5 * terminationGracePeriodSeconds), 7 * 86_400);
 }

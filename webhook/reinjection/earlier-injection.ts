@@ -35,13 +35,9 @@ export function survey({ metadata, spec }: Pod): Survey {
   const injected = sidecar !== undefined || tokens.size > 0;
   const ourVolumes = new Set(injected ? volumes.filter(looksInjected).map(({ name }) => name) : undefined);
   // Some tools strip a copied pod's volumes and leave their mounts.
-  let declared: Set<string> | undefined;
-  for (const { container } of all) {
-    for (const { name } of container.volumeMounts ?? []) {
-      if (!isOurVolumeName(name)) continue;
-      declared ??= new Set(volumes.map((volume) => volume.name));
-      if (!declared.has(name)) ourVolumes.add(name);
-    }
+  const declared = new Set(volumes.map(({ name }) => name));
+  for (const { name } of all.flatMap(({ container }) => container.volumeMounts ?? [])) {
+    if (isOurVolumeName(name) && !declared.has(name)) ourVolumes.add(name);
   }
   return {
     sidecar,

@@ -1,14 +1,14 @@
 /** Adds the sidecar to a pod, or brings an earlier one up to date. */
 import type { V1Container, V1EnvVar, V1PodSpec, V1ResourceRequirements } from '@kubernetes/client-node';
+import type { PodRequest } from '../../shared/annotations/parse.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { choose, type Task } from '../inject/choices.ts';
 import { append, type Operation } from '../inject/patch.ts';
 import { afterMeshProxies, type PlacedContainer } from '../inject/pod.ts';
-import type { Parts } from '../inject/reuse.ts';
 import { buildSidecar, containersVariable } from '../inject/sidecar.ts';
 import { amountIn, amountOf, BOUNDS } from '../resources/amounts.ts';
 import { defaultLimitsOf, itemsOf } from '../resources/fit-to-limits.ts';
-import { findMisfit, hasBounds } from '../resources/violations.ts';
+import { findMisfit } from '../resources/violations.ts';
 import type { InjectionContext } from '../settings.ts';
 import { containersSeenBy, contains, isRunner, type Survey } from './earlier-injection.ts';
 import { readStamp, type Stamp, securityDigest, stampOf, stampVariable } from './stamp.ts';
@@ -21,21 +21,26 @@ export interface Placement {
   operations: Operation[];
 }
 
-export function placeSidecar(spec: V1PodSpec, parts: Parts, found: Survey, context: InjectionContext): Placement {
+export function placeSidecar(
+  spec: V1PodSpec,
+  request: PodRequest,
+  found: Survey,
+  context: InjectionContext,
+): Placement {
   const { sidecar, others } = found;
   const inits = (spec.initContainers ?? []).filter((each) => each !== sidecar?.container);
-  const hasOurs = sidecar !== undefined || inits.some(isRunner);
-  const plain = hasOurs ? { ...spec, initContainers: inits.filter((each) => !isRunner(each)) } : spec;
-  const task = { plain, request: parts.request, context };
+  const plain = { ...spec, initContainers: inits.filter((each) => !isRunner(each)) };
+  const task = { plain, request, context };
   const containers = others.map(({ container }) => container);
   const updates = sidecar && update(task, sidecar, containersSeenBy(sidecar.container, containers));
   if (updates) return { startsAfter: sidecar.startOrder - 1, isKept: true, operations: updates };
 
   const index = afterMeshProxies(inits);
-  let value = parts.sidecar(choose(task, containers), context);
+  const value = buildSidecar(request, choose(task, containers), context);
+  value.env?.push(stampVariable(stampOf(value, request)));
   check(task, value, index);
   // The admission plugin AlwaysPullImages has had its turn, and would refuse any other policy.
-  if (sidecar?.container.imagePullPolicy === 'Always') value = { ...value, imagePullPolicy: 'Always' };
+  if (sidecar?.container.imagePullPolicy === 'Always') value.imagePullPolicy = 'Always';
   const pointer = `/spec/initContainers/${index}`;
   const removal: Operation[] = sidecar ? [{ op: 'remove', path: sidecar.pointer }] : [];
   const operations: Operation[] = spec.initContainers
@@ -46,7 +51,6 @@ export function placeSidecar(spec: V1PodSpec, parts: Parts, found: Survey, conte
 }
 
 function check({ plain, context }: Task, sidecar: V1Container, index: number): void {
-  if (!hasBounds(plain, context)) return;
   const injected = { ...plain, initContainers: (plain.initContainers ?? []).toSpliced(index, 0, sidecar) };
   const misfit = findMisfit({ plain, injected, sidecar }, context);
   if (misfit) throw new InvalidValue(misfit);

@@ -18,11 +18,6 @@ export interface Change {
 /** The bound that is wrong, and what the rule is. */
 type Breach = [bound: Bound, resource: string, rule: string];
 
-/** Whether anything bounds the pod's resources. */
-export function hasBounds({ resources }: V1PodSpec, { limitRanges = [], quotas = [] }: ClusterFacts): boolean {
-  return Boolean(resources) || limitRanges.length > 0 || quotas.length > 0;
-}
-
 export function findMisfit(change: Change, { limitRanges = [], quotas = [] }: ClusterFacts): string | undefined {
   const checks: [what: string, breach: Breach | undefined][] = [
     ["the pod's spec.resources", addedBy(change, podLevelBreach)],

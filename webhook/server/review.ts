@@ -3,7 +3,6 @@ import { InvalidValue } from '../../shared/values/errors.ts';
 import { injectAsJson } from '../inject/inject.ts';
 import type { Pod } from '../inject/pod.ts';
 import type { InjectionContext } from '../settings.ts';
-import { toBase64 } from './encode.ts';
 
 export interface AdmissionRequest {
   uid: string;
@@ -24,10 +23,10 @@ export interface AdmissionResponse {
 
 const MAX_REASON_LENGTH = 4096;
 
-export type Result = 'injected' | 'unchanged' | 'refused' | 'error';
+export const RESULTS = ['injected', 'unchanged', 'refused', 'error'] as const;
 
 export interface ReviewOutcome {
-  result: Result;
+  result: (typeof RESULTS)[number];
   response: AdmissionResponse;
 }
 
@@ -39,18 +38,12 @@ export function review(request: AdmissionRequest, context: InjectionContext): Re
     // A pod without containers is invalid, and the API server has the better message for it.
     const json = isNewPod && object?.spec?.containers && injectAsJson(object, namespace, context);
     if (!json) return { result: 'unchanged', response: { uid, allowed: true } };
-    const patch = toBase64(json);
+    const patch = Buffer.from(json).toString('base64');
     return { result: 'injected', response: { uid, allowed: true, patchType: 'JSONPatch', patch } };
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;
     return refusal(uid, error.message);
   }
-}
-
-/** The whole AdmissionReview. Base64 needs no escaping, so the patch is not scanned again. */
-export function encodeAnswer({ uid, allowed, status, patchType, patch }: AdmissionResponse): string {
-  const fields = `${JSON.stringify({ uid, allowed, status, patchType }).slice(1, -1)}${patch ? `,"patch":"${patch}"` : ''}`;
-  return `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{${fields}}}`;
 }
 
 export function refusal(uid: string, reason: string): ReviewOutcome {

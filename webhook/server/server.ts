@@ -2,10 +2,10 @@ import type { Server } from 'node:https';
 import Fastify, { type FastifyInstance, LogController } from 'fastify';
 import { Counter, Histogram, type Registry } from 'prom-client';
 import { loggerOptions } from '../../shared/process/log.ts';
-import { type ServingPair, sameLogger } from '../../shared/process/serving.ts';
+import type { ServingPair } from '../../shared/process/serving.ts';
 import type { ClusterFacts, InjectionSettings } from '../settings.ts';
 import { type Body, BodyReader } from './body.ts';
-import { encodeAnswer, type Result, refusal, review } from './review.ts';
+import { type AdmissionResponse, RESULTS, refusal, review } from './review.ts';
 
 export const ADMISSION_ROUTE = '/mutate';
 
@@ -28,18 +28,13 @@ export function createWebhookServer({
   draining,
 }: WebhookOptions): FastifyInstance<Server> {
   const registers = [registry];
-  // Plain numbers that a scrape reads, since a labelled counter checks and hashes its labels at each call.
-  const admissions: Record<Result, number> = { injected: 0, unchanged: 0, refused: 0, error: 0 };
-  new Counter({
+  const admissions = new Counter({
     name: 'podtls_admissions_total',
     help: 'Admission reviews, by result.',
     labelNames: ['result'],
     registers,
-    collect() {
-      this.reset();
-      for (const [result, count] of Object.entries(admissions)) this.inc({ result }, count);
-    },
   });
+  for (const result of RESULTS) admissions.inc({ result }, 0);
   const duration = new Histogram({
     name: 'podtls_admission_duration_seconds',
     help: 'Time taken to decide on one admission review.',
@@ -51,7 +46,6 @@ export function createWebhookServer({
     https: tls,
     logger: loggerOptions(logLevel),
     logController: new LogController({ disableRequestLogging: true }),
-    childLoggerFactory: sameLogger,
     requestTimeout: 30_000,
     // Longer than the API server keeps an idle connection, so that it never sends on one that we are closing.
     keepAliveTimeout: 120_000,
@@ -59,31 +53,30 @@ export function createWebhookServer({
     return503OnClosing: false,
   });
 
-  function decide({ request, excess }: Body): string | undefined {
+  function decide({ request, problem }: Body): AdmissionResponse | undefined {
     if (typeof request?.uid !== 'string') return undefined;
     const { uid, namespace = '', object } = request;
     const began = performance.now();
-    // Two spreads would have Node 20 make new hidden classes for each review, which only a full collection frees.
-    const context = Object.assign({}, settings, factsFor(namespace));
-    const { result, response } = excess ? refusal(uid, excess) : review(request, context);
+    const context = { ...settings, ...factsFor(namespace) };
+    const { result, response } = problem ? refusal(uid, problem) : review(request, context);
     duration.observe((performance.now() - began) / 1000);
-    admissions[result]++;
+    admissions.inc({ result });
     if (response.status) {
       const pod = (object?.metadata?.name ?? object?.metadata?.generateName)?.slice(0, 253);
       server.log.warn({ namespace, pod, reason: response.status.message }, 'pod refused');
     }
-    return encodeAnswer(response);
+    return response;
   }
 
-  // The route reads the body by itself.
+  // Fastify would read every body at once, and answer one that is too large with an HTTP error in place of our refusal.
   const bodies = new BodyReader();
   server.addContentTypeParser('application/json', (_request, _stream, done) => done(null));
   server.post(ADMISSION_ROUTE, async ({ raw }, reply) => {
-    const { text, isLarge } = await bodies.exchange(raw, decide);
-    if (draining.aborted || isLarge) reply.header('connection', 'close');
-    if (!text) return reply.code(400).send({ message: 'expected an AdmissionReview' });
-    return reply.type('application/json').send(text);
+    const response = await bodies.read(raw, decide);
+    if (draining.aborted) reply.header('connection', 'close');
+    if (!response) return reply.code(400).send({ message: 'expected an AdmissionReview' });
+    return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
   });
-  server.addHook('onError', async () => void admissions.error++);
+  server.addHook('onError', async () => admissions.inc({ result: 'error' }));
   return server;
 }

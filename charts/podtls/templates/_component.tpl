@@ -64,26 +64,14 @@ spec:
           image: {{ include "podtls.image" (list $root $values.image) | quote }}
           imagePullPolicy: {{ ($values.image).pullPolicy | default $root.Values.image.pullPolicy }}
           {{- if eq .name "webhook" }}
-          {{- /* These flags and variables make Node and glibc give back at once the memory that a large pod took. */}}
-          {{- /* With so small a young generation V8 would take a review's objects for long-lived, at twice the CPU. */}}
-          {{- /* A full collection takes about 15 ms. Done in steps, it slows every review for seconds. */}}
-          args:
-            - --max-semi-space-size=2
-            - --heap-growing-percent=30
-            - --no-allocation-site-pretenuring
-            - --single-threaded-gc
-            - --no-incremental-marking
-            - /app/webhook.cjs
+          {{- /* V8 would otherwise let the garbage of large pods grow past the container's memory limit. */}}
+          args: [--max-old-space-size=96, /app/webhook.cjs]
           {{- else }}
-          {{- /* By default V8 lets the heap grow to four times what is in use. */}}
-          args: [--max-semi-space-size=4, --heap-growing-percent=40, /app/issuer.cjs]
+          args: [/app/issuer.cjs]
           {{- end }}
           env:
             - name: PODTLS_SETTINGS
               value: {{ toJson $settings | quote }}
-            {{- if eq .name "webhook" }}
-            - { name: GLIBC_TUNABLES, value: "glibc.malloc.mmap_threshold=32768:glibc.malloc.arena_max=1" }
-            {{- end }}
             {{- range $values.extraEnv }}
             - {{ toJson . }}
             {{- end }}

@@ -63,14 +63,29 @@ test.each([
   expect(metrics).toContain('podtls_admissions_total{result="refused"} 1');
 });
 
-test('a pod with 100,000 labels keeps them, and gets ours', async () => {
+const withLabels = (length) => {
   const object = podWith();
-  const keys = Array.from({ length: 100_000 }, (_, index) => `example.com/label-${index}`);
+  const keys = Array.from({ length }, (_, index) => `example.com/label-${index}`);
   const labels = Object.fromEntries(keys.map((key) => [key, '}"{\\']));
   const fieldsV1 = { 'f:labels': Object.fromEntries(keys.map((key) => [`f:${key}`, {}])) };
   Object.assign(object.metadata, { labels, managedFields: [{ fieldsV1 }] });
+  return object;
+};
+
+test('a pod with 10,000 labels keeps them, and gets ours', async () => {
+  const object = withLabels(10_000);
   const { response } = await post({ object });
   expect(JSON.parse(atob(response.patch))).toEqual(patchFor(object));
+});
+
+test('the labels of a large pod are read: one that shows an earlier injection is not added again', async () => {
+  const { response } = await post({ object: injected(withLabels(10_000)) });
+  expect(response).toEqual({ uid: 'u1', allowed: true });
+});
+
+test('labels and managed fields count towards the limit on values', async () => {
+  const { response } = await post({ object: withLabels(20_000) });
+  expect(response.status.message).toContain('up to 50000 fields');
 });
 
 test('JSON inside a text counts as one value', async () => {
