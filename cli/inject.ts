@@ -6,13 +6,13 @@ import { InvalidValue } from '../shared/values/errors.ts';
 import { inject } from '../webhook/inject/inject.ts';
 import type { Pod } from '../webhook/inject/pod.ts';
 import { DEFAULT_INJECTION } from '../webhook/resources/defaults.ts';
-import { checkElsewhere } from './manifests/elsewhere.ts';
+import { checkElsewhere } from './manifests/annotations-elsewhere.ts';
 import type { TextFile } from './manifests/files.ts';
 import { readManifests } from './manifests/objects.ts';
 import { patchTree, toJson, toYaml } from './manifests/write.ts';
 import { exemptNamespace, missedOptIn } from './opt-in.ts';
 import { EXIT, type Outcome } from './outcome.ts';
-import { presetLines } from './preset.ts';
+import { presetLines } from './preset-lines.ts';
 
 export interface InjectFlags {
   namespace?: string;

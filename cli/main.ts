@@ -61,7 +61,7 @@ function outcomeOf(error: unknown): Outcome {
   if (error instanceof ApiError) {
     return { exitCode: EXIT.cluster, errors: [`${error.message}: ${API_FIXES[error.status] ?? 'try again'}`] };
   }
-  return { exitCode: EXIT.internal, errors: [`${messageOf(error)}. This is a fault in podtls: please report it`] };
+  return { exitCode: EXIT.internal, errors: [`${messageOf(error)}. This is a bug in podtls: please report it`] };
 }
 
 /** Resolves once the text is out, since a pipe takes it only piece by piece. */

@@ -20,9 +20,9 @@ import { type InjectFlags, injectFiles } from './inject.ts';
 import { type FileFlags, readFiles } from './manifests/files.ts';
 import { EXIT, Failure, type Outcome } from './outcome.ts';
 import { printRotation } from './rotate/print.ts';
+import { classCa, servingCa } from './rotate/rotatable-ca.ts';
 import type { RotateFlags } from './rotate/rotate.ts';
 import { rotate } from './rotate/rotate.ts';
-import { classTarget, servingTarget } from './rotate/target.ts';
 import { printStatus } from './status/print.ts';
 import { readStatus } from './status/report.ts';
 import { oneLine } from './text.ts';
@@ -55,7 +55,7 @@ Exit codes:
   1  the answer is no: a refused manifest, a pod without its certificate, an unhealthy installation
   2  a wrong flag, or a file or kubeconfig that cannot be read
   3  the cluster cannot be reached, refuses you, or has no such object
-  4  a fault in podtls`;
+  4  a bug in podtls`;
 
 export function createProgram(host: Host): Command {
   const program = new Command(host.name)
@@ -196,8 +196,8 @@ function addRotate(ca: Command, host: Host): void {
       const flags = command.optsWithGlobals<ReportFlags & RotateFlags & { serving?: boolean }>();
       if (Boolean(name) === Boolean(flags.serving)) throw new Failure(EXIT.usage, 'name one CA: a class, or --serving');
       const client = connect(flags, host);
-      const target = name ? classTarget(client, name) : await servingTarget(client, flags.podtlsNamespace);
-      host.finish(answer(await rotate(client, target, flags, clock), printRotation, flags, true));
+      const rotatable = name ? classCa(client, name) : await servingCa(client, flags.podtlsNamespace);
+      host.finish(answer(await rotate(client, rotatable, flags, clock), printRotation, flags, true));
     });
 }
 

@@ -2,8 +2,8 @@
 export type { NameFacts } from './cache/facts.ts';
 export { trimNamespace, trimNode, trimPod, trimService } from './cache/objects.ts';
 export { SelectorIndex } from './cache/selector-index.ts';
-export { NOTICES } from './events/notices.ts';
 export { ONGOING_MAX_AGE_MS } from './events/ongoing.ts';
+export { EVENT_TYPES } from './events/reasons.ts';
 export { BEHIND_CAUSES, breakageOf, trustStaleMessage } from './evidence/explain.ts';
 export { NAME_RESOLVERS } from './names/kinds/table.ts';
 export type { Name, NameContext } from './names/name.ts';

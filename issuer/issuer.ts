@@ -14,16 +14,16 @@ import { FairQueue } from './budgets/fair-queue.ts';
 import { RateLimiter } from './budgets/rate-limiter.ts';
 import { LiveReads } from './cache/live-reads.ts';
 import { Topics } from './cache/topics.ts';
-import { watchForFaults } from './controllers/fault-controller.ts';
 import { ControllerManager } from './controllers/manager.ts';
 import { ReconcileLoop } from './controllers/reconcile-loop.ts';
+import { watchForProblems } from './controllers/replica-problem-watcher.ts';
 import { EventRecorder } from './events/recorder.ts';
 import { RefusedRenewals } from './events/refused-renewals.ts';
-import { Faults } from './runtime/faults.ts';
+import { ReplicaProblems } from './runtime/replica-problems.ts';
 import type { Runtime } from './runtime/runtime.ts';
 import { domainsOf } from './runtime/settings.ts';
 
-export interface IssuerOptions extends Omit<Runtime, 'log' | 'auditLog' | 'faults'> {
+export interface IssuerOptions extends Omit<Runtime, 'log' | 'auditLog' | 'replicaProblems'> {
   listen: { port: number; host: string };
   registry: Registry;
   logLevel: string;
@@ -70,9 +70,9 @@ export async function startIssuer({
     return503OnClosing: false,
   });
 
-  const faults = new Faults(clock);
+  const replicaProblems = new ReplicaProblems(clock);
   const auditLog = server.log.child({}, { level: 'info' });
-  const runtime: Runtime = { ...dependencies, log: server.log, auditLog, faults };
+  const runtime: Runtime = { ...dependencies, log: server.log, auditLog, replicaProblems };
   const topics = new Topics();
   const events = new EventRecorder(runtime);
   const renewals = new RefusedRenewals(clock, events);
@@ -85,7 +85,7 @@ export async function startIssuer({
     unpublished: () => manager.publisher.unpublished(),
     readiness: () => classes.all().map(([name, { problem }]) => [name, problem ? 0 : 1]),
     warnings: () => classes.all().map(([name, { warnings = [] }]) => [name, warnings.length]),
-    faults: () => faults.all(),
+    replicaProblems: () => replicaProblems.all(),
     refusedRenewals: () => renewals.codes(),
     informers: () => manager.informers,
     waiting: () => polls.waiting(),
@@ -103,7 +103,7 @@ export async function startIssuer({
     cpu: new FairQueue(),
     liveReads: new LiveReads(runtime),
     domains: domainsOf(settings),
-    issuerTrust: () => serving.trust,
+    issuerBundle: () => serving.bundle,
   };
   const polls: LongPolls = new LongPolls(context);
   const limiter = new RateLimiter(clock, settings.perPod);
@@ -111,7 +111,7 @@ export async function startIssuer({
 
   const starting = manager.start();
   // A replica that cannot start says why too.
-  void watchForFaults(runtime, manager, events);
+  void watchForProblems(runtime, manager, events);
   await starting;
   void new ReconcileLoop('tidy', async () => {
     context.cpu.dropIdle();

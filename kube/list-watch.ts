@@ -1,4 +1,4 @@
-/** List and watch. The client library's informer gives up after a reset or a 500, and never notices silence. */
+/** List and watch. The client library's informer gives up after a reset or a 500, and never detects a silent connection. */
 import { backoffMs } from '../shared/process/clock.ts';
 import { ApiError, hasStatus, type KubeObject } from './cluster.ts';
 import { readLines, TOO_LARGE } from './json-stream.ts';

@@ -2,7 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import type { V1Pod } from '@kubernetes/client-node';
-import { NOTICES } from '../../issuer/index.ts';
+import { EVENT_TYPES } from '../../issuer/index.ts';
 import { keyOf, refOf } from '../../kube/cluster.ts';
 import { CLASSES, type CredentialClass, EVENTS, NAMESPACES } from '../../kube/resources.ts';
 import type { LocalPod } from '../../rig/local-pod.ts';
@@ -30,7 +30,7 @@ interface Finding {
 const MAX_WORKLOADS = 200;
 /** A wait may be for a cache that is still filling. */
 const GRACE_MS = 1000;
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 /** Only a real cluster's controllers end these. */
 const NEEDS_CONTROLLER = /^WaitingFor(Address|Listener):/;
 
@@ -117,20 +117,20 @@ async function tryPod(
     }));
   await pod.reportIPs([ip]);
   pod.startSidecar({ podIPs: [ip] });
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + TIMEOUT_MS;
   const isOpen = (each: CredentialConfig): boolean => !publishedOf(pod, each) && !statusOf(pod, each);
   while ((await pod.gate([ip], GRACE_MS)) && pod.config.credentials.some(isOpen) && performance.now() < deadline);
 
   const found = all.map((each) =>
     outOfReach.has(each.request.class) ? notShown(each) : describeCredential(pod, each),
   );
-  const notices = cluster
+  const problems = cluster
     .list(EVENTS)
-    .filter(({ involvedObject, reason = '' }) => involvedObject.uid === pod.pod.metadata?.uid && reason in NOTICES)
+    .filter(({ involvedObject, reason = '' }) => involvedObject.uid === pod.pod.metadata?.uid && reason in EVENT_TYPES)
     .map(({ reason, message }) => ['Warning', `${reason}: ${message}`]);
   await pod.remove();
   return {
-    rows: [['Pod', refOf(pod.pod).name], ...found.flatMap(({ rows }) => rows), ...notices],
+    rows: [['Pod', refOf(pod.pod).name], ...found.flatMap(({ rows }) => rows), ...problems],
     errors: found.flatMap(({ errors }) => errors),
   };
 }

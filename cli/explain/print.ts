@@ -2,7 +2,7 @@ import { describeSource } from '../../issuer/index.ts';
 import { annotationKey } from '../../shared/annotations/credential.ts';
 import { INJECT_ANNOTATION, INJECTION_LABEL } from '../../shared/contract/names.ts';
 import { quote } from '../../shared/values/errors.ts';
-import { presetLines } from '../preset.ts';
+import { presetLines } from '../preset-lines.ts';
 import { labelled, lines, section, span, table, when } from '../text.ts';
 import type { CredentialReport, Report, State } from './report.ts';
 

@@ -1,9 +1,9 @@
 /** From a file's text to its documents, divided as kubectl divides them. */
 import { Document, parseDocument } from 'yaml';
 import { InvalidValue } from '../../shared/values/errors.ts';
-import { DIALECT } from './dialect.ts';
-import { expand } from './expand.ts';
+import { expand } from './expand-aliases.ts';
 import type { TextFile } from './files.ts';
+import { DIALECT } from './yaml-dialect.ts';
 
 export interface SourceDocument {
   /** Names the file, the line and the document, for a message. */

@@ -16,7 +16,7 @@ export interface Holdup {
   until: 'restarted' | 'evicted';
 }
 
-/** Pods that reload their roots are not listed, though a probe may yet find that they do not. */
+/** Pods that reload their roots are not listed, though a trust check may yet find that they do not. */
 export async function forecast(client: Client, className: string): Promise<Holdup[] | undefined> {
   const holdupsOf = (pod: V1Pod): Holdup[] => {
     const { namespace, name, finished, credentials } = trimPod(pod);

@@ -1,5 +1,5 @@
 import type { RootStatus } from '../../kube/resources.ts';
-import { behindSection } from '../behind.ts';
+import { behindSection } from '../pods-behind.ts';
 import { lines, section, when } from '../text.ts';
 import type { Rotation } from './rotate.ts';
 import { nextRoot } from './rotate.ts';

@@ -8,7 +8,7 @@ import type { Client } from '../cluster/client.ts';
 import { EXIT, Failure } from '../outcome.ts';
 import type { Holdup } from './forecast.ts';
 import { forecast } from './forecast.ts';
-import type { CaView, Target } from './target.ts';
+import type { CaView, RotatableCa } from './rotatable-ca.ts';
 
 export interface RotateFlags {
   distrust?: string[];
@@ -31,17 +31,23 @@ type Request = (annotations: Record<string, string>, isDone: (view: CaView) => b
 
 const POLL_MS = 250;
 
-export async function rotate(client: Client, target: Target, flags: RotateFlags, clock: Clock): Promise<Rotation> {
-  const { title: ca, className } = target;
+export async function rotate(
+  client: Client,
+  rotatable: RotatableCa,
+  flags: RotateFlags,
+  clock: Clock,
+): Promise<Rotation> {
+  const { title: ca, className } = rotatable;
   if (flags.force && (flags.distrust || !className))
     throw new Failure(
       EXIT.usage,
       '--force stops a class from waiting for pods: --distrust and --serving wait for none',
     );
-  const before = await target.read();
+  const before = await rotatable.read();
   const known = before.roots.map(({ id }) => id);
   if (known.length === 0) throw new Failure(EXIT.problem, `${ca} has no root yet: see "podtls status"`);
-  const request: Request = (annotations, isDone) => annotateAndWait(client, target, annotations, isDone, flags, clock);
+  const request: Request = (annotations, isDone) =>
+    annotateAndWait(client, rotatable, annotations, isDone, flags, clock);
 
   if (flags.distrust) {
     const dropped = flags.distrust
@@ -49,7 +55,7 @@ export async function rotate(client: Client, target: Target, flags: RotateFlags,
       .flatMap((text) => (text === 'all' ? known : findRoot(text, known, ca)));
     if (dropped.length === 0) throw new Failure(EXIT.usage, `--distrust needs a root's ID: ${known.join(', ')}`);
     if (flags.dryRun) return { ca, result: 'DryRun', ...before };
-    return { ca, result: 'Distrusted', ...(await distrust(client, target, dropped, request)) };
+    return { ca, result: 'Distrusted', ...(await distrust(client, rotatable, dropped, request)) };
   }
 
   const isPublished = nextRoot(before) !== undefined;
@@ -78,7 +84,7 @@ export function nextRoot({ roots }: CaView): CaView['roots'][0] | undefined {
 
 async function distrust(
   client: Client,
-  { resource, ref }: Target,
+  { resource, ref }: RotatableCa,
   dropped: string[],
   request: Request,
 ): Promise<CaView> {
@@ -92,7 +98,7 @@ async function distrust(
 
 async function annotateAndWait(
   client: Client,
-  { title, resource, ref, className, read }: Target,
+  { title, resource, ref, className, read }: RotatableCa,
   annotations: Record<string, string>,
   isDone: (view: CaView) => boolean,
   { timeout, distrust }: RotateFlags,

@@ -1,5 +1,5 @@
 import type { AccountsStatus } from '../../kube/resources.ts';
-import { behindSection } from '../behind.ts';
+import { behindSection } from '../pods-behind.ts';
 import { lines, section, span, when } from '../text.ts';
 import type { Finding, Status } from './report.ts';
 

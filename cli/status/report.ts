@@ -77,13 +77,13 @@ export async function readStatus(
   const installation = await findInstallation(client, flags.podtlsNamespace);
   const { namespace, webhook } = installation;
   if (!webhook) throw new Failure(EXIT.problem, NOT_INSTALLED);
-  const [components, classObjects, pods, faults] = await Promise.all([
+  const [components, classObjects, pods, replicaProblems] = await Promise.all([
     Promise.all([WEBHOOK_SERVICE, ISSUER_SERVICE].map((name) => readComponent(client, namespace, name))).then((found) =>
       found.flat(),
     ),
     client.optional(`list ${CLASSES.plural}`, client.list(CLASSES)),
     readPods(client, installation, flags.namespace, now),
-    readFaults(client, namespace, now),
+    readReplicaProblems(client, namespace, now),
   ]);
   if (components.length === 0 && classObjects === UNKNOWN && pods.servedPods === undefined) {
     throw new Failure(EXIT.cluster, 'you may read neither podtls nor the pods: name a namespace of yours with -n');
@@ -105,7 +105,7 @@ export async function readStatus(
     ...(webhook !== UNKNOWN && roots.length === 0
       ? [`the webhook has no caBundle, so annotated pods are refused: read the log of ${ISSUER_SERVICE}`]
       : []),
-    ...faults,
+    ...replicaProblems,
     ...classes.filter(({ ready }) => !ready).map(({ name, message }) => `class ${name} is not ready: ${message}`),
     ...classes.flatMap(({ name, warnings }) => warnings.map((message) => `class ${name}: ${message}`)),
     ...classes.flatMap(({ name, ca }) =>
@@ -146,7 +146,7 @@ async function readComponent(client: Client, namespace: string, name: string): P
   ];
 }
 
-async function readFaults(client: Client, namespace: string, now: number): Promise<string[]> {
+async function readReplicaProblems(client: Client, namespace: string, now: number): Promise<string[]> {
   const listing = client.list(EVENTS, namespace, { fieldSelector: 'reason=IssuerFault' });
   const events = ifKnown(await client.optional(`list events in ${namespace}`, listing)) ?? [];
   return ongoing(podtlsEvents(events), 'IssuerFault', now).map(({ message }) => message);

@@ -9,7 +9,7 @@ import { type Cluster, dedicatedCluster, eventually, type Namespace, PODTLS_NAME
 import { krb5Image } from '../support/kdc.ts';
 import { DC_ADDRESS, PASSWORD, provisionDomain } from '../support/samba.ts';
 import { RUN_DIR } from '../support/settings.ts';
-import { classBecomes, putRoots } from './support/admin.ts';
+import { classBecomes, putRoots } from './support/class-setup.ts';
 
 const REPLICAS = ['broker-0', 'broker-1'];
 const BOOTSTRAP = 'kafka/bootstrap.data.svc.cluster.local@AD.EXAMPLE.COM';
@@ -123,7 +123,7 @@ describe.concurrent('with the directory up', () => {
   test('of two resets that start from the same reading, the directory carries out one', async () => {
     const script = join(RUN_DIR, 'race-resets.cjs');
     await build({
-      entryPoints: ['e2e/sources/support/race-resets.ts'],
+      entryPoints: ['e2e/sources/support/race-password-resets.ts'],
       bundle: true,
       platform: 'node',
       outfile: script,

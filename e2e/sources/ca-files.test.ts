@@ -7,7 +7,7 @@ import { pkcs7, pkcs12 } from '../../test/issuer/ca/imported/exports.ts';
 import { makeCa, makeKey } from '../../test/support/pki.ts';
 import { attempt, defer, PODTLS_NAMESPACE, run, sharedCluster, tools } from '../support/index.ts';
 import { CACHE_DIR, RUN_DIR } from '../support/settings.ts';
-import { classBecomes } from './support/admin.ts';
+import { classBecomes } from './support/class-setup.ts';
 
 const dir = mkdtempSync(join(RUN_DIR, 'ca-files-'));
 

@@ -13,8 +13,8 @@ import {
   outsideData,
   PODTLS_NAMESPACE,
 } from '../support/index.ts';
-import { classBecomes, example, issuerMay, putRoots, RIGHTS } from './support/admin.ts';
-import { type Answer, type Script, type Seen, TestSigner } from './support/signer.ts';
+import { classBecomes, example, issuerMay, putRoots, RIGHTS } from './support/class-setup.ts';
+import { type Answer, type Script, type Seen, TestSigner } from './support/test-signer.ts';
 
 const crds = outsideData('PODTLS_CRDS');
 const CLASSES = crds ? ['csr', 'cert-manager'] : ['csr'];

@@ -4,9 +4,9 @@ import { expect, test } from 'vitest';
 import { openssl } from '../../test/support/openssl.ts';
 import { type Ca, makeCa, makeKey, secretData, signCsr } from '../../test/support/pki.ts';
 import { defer, eventually, handshake, PODTLS_NAMESPACE, sharedCluster } from '../support/index.ts';
-import { classBecomes, example, issuerMay, putRoots, RIGHTS } from './support/admin.ts';
+import { classBecomes, example, issuerMay, putRoots, RIGHTS } from './support/class-setup.ts';
 
-const PEER = readFileSync(new URL('support/peer.cjs', import.meta.url), 'utf8');
+const PEER = readFileSync(new URL('support/mutual-tls-peer.cjs', import.meta.url), 'utf8');
 
 test('a class moves from its managed CA to an imported one, and no handshake fails', async () => {
   const cluster = await sharedCluster();

@@ -3,8 +3,8 @@
 import { beforeAll, describe } from 'vitest';
 import { type Cluster, dedicatedCluster, installPodtls, type Namespace } from '../support/index.ts';
 import { kerberosImage } from '../support/kerberos-image.ts';
-import { kerberosTests } from './support/kerberos.ts';
-import { SECRET_NAMESPACES, secretTests } from './support/secret.ts';
+import { kerberosTests } from './support/kerberos-tests.ts';
+import { SECRET_NAMESPACES, secretTests } from './support/secret-source-tests.ts';
 
 let cluster: Cluster;
 const listed: Record<string, Namespace> = {};

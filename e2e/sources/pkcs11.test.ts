@@ -19,7 +19,7 @@ import {
 import { MODULE_IN_IMAGE, pkcs11Image } from '../support/pkcs11-image.ts';
 import { RUN_DIR } from '../support/settings.ts';
 import { makeToken, PIN } from '../support/softhsm.ts';
-import { classBecomes, example } from './support/admin.ts';
+import { classBecomes, example } from './support/class-setup.ts';
 import { eventOf } from './support/events.ts';
 
 const KEYS = { 'pods-ca': 'EC:prime256v1', p384: 'EC:secp384r1', rsa: 'rsa:2048' };

@@ -4,7 +4,7 @@ import { X509Certificate } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { bundleOf, rootsIn } from '../../test/issuer/controllers/trust-bundles/support.ts';
-import { putRoots } from '../sources/support/admin.ts';
+import { putRoots } from '../sources/support/class-setup.ts';
 import { type Cluster, dedicatedCluster, eventually } from '../support/index.ts';
 import { managedClass } from '../support/managed-class.ts';
 

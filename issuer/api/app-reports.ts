@@ -5,7 +5,7 @@ import type { EvictionCall, ReloadCall, ServedCall } from '../../shared/contract
 import { Refusal } from '../../shared/contract/refusal.ts';
 import { messageOf } from '../../shared/values/errors.ts';
 import type { Pod } from '../cache/objects.ts';
-import type { Notice } from '../events/notices.ts';
+import type { EventContent } from '../events/reasons.ts';
 import { authenticate } from './authenticate.ts';
 import { checkOptIn } from './authorize.ts';
 import type { ApiContext } from './context.ts';
@@ -45,8 +45,8 @@ export async function reportReload(
   const pod = await findPod(context, caller);
   checkCredential(pod, credential);
   const message = `the app cannot be told of new files (credential "${credential}"), which is retried: ${failure}`;
-  const notice = failure === undefined ? undefined : ({ reason: 'ReloadFailed', message } as const);
-  await setState(context, pod, `reload ${credential}`, notice);
+  const problem = failure === undefined ? undefined : ({ reason: 'ReloadFailed', message } as const);
+  await setState(context, pod, `reload ${credential}`, problem);
 }
 
 export async function evict(context: ApiContext, caller: Caller, { credential }: EvictionCall): Promise<void> {
@@ -78,8 +78,13 @@ function checkCredential({ credentials }: Pod, credential: string): void {
     throw new Refusal('MalformedRequest', `the pod has no credential "${credential}"`);
 }
 
-async function setState({ events }: ApiContext, pod: Pod, slot: string, notice: Notice | undefined): Promise<void> {
-  if (!(await events.setState(pod, slot, notice)))
+async function setState(
+  { events }: ApiContext,
+  pod: Pod,
+  slot: string,
+  problem: EventContent | undefined,
+): Promise<void> {
+  if (!(await events.setState(pod, slot, problem)))
     throw new Refusal('Unavailable', 'the API server did not take the Event');
 }
 

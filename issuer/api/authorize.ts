@@ -32,7 +32,7 @@ export function authorize(
 ): Authorized {
   checkAccess(context, live, wanted);
   const { policy, source, trust, probeRoots } = findClass(context, wanted.class);
-  if (wanted.probeRoot) checkProbe(wanted, probeRoots);
+  if (wanted.probeRoot) checkRootRequest(wanted, probeRoots);
   const entries = wanted.names.map(readEntry);
   const facts = context.workloads.facts(reads);
   const { domains } = context;
@@ -50,7 +50,7 @@ export function authorize(
       facts,
       reads,
       domains,
-      notices: [],
+      problems: [],
     },
   };
 }
@@ -100,17 +100,17 @@ function findClass(
 }
 
 /** A root that does not sign yet, or no longer does, signs only a client certificate for the pod's own names. */
-function checkProbe(
+function checkRootRequest(
   { usages, hosts, class: name, probeRoot: root }: CredentialRequest,
   offered: ProbeRoots | undefined,
 ): void {
   if (hosts || `${usages}` !== 'client')
     throw new Refusal(
       'MalformedRequest',
-      "a probe's certificate is for the pod itself, and for the usage client alone",
+      'a certificate for a trust check is for the pod itself, and for the usage client alone',
     );
   if (root !== offered?.newest && root !== offered?.control)
-    throw new Refusal('ClassNotReady', `class ${name} offers no probe with that root`);
+    throw new Refusal('ClassNotReady', `class ${name} offers no trust check with that root`);
 }
 
 function readEntry(text: string): NameEntry {

@@ -24,5 +24,5 @@ export interface ApiContext extends Runtime {
   cpu: FairQueue;
   liveReads: LiveReads;
   renewals: RefusedRenewals;
-  issuerTrust(): string;
+  issuerBundle(): string;
 }

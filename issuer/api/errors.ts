@@ -16,13 +16,13 @@ export function toRefusal(error: unknown): Refusal {
     : new Refusal('InternalError', 'the issuer has met a bug: its log has the stack', { cause: error });
 }
 
-/** Counts every call that fails, and makes a fault of those that an admin must see. */
-export function recordRefusal({ log, faults, metrics }: ApiContext, { code, message, cause }: Refusal): void {
+/** Counts every call that fails, and reports as a problem of the replica those that an admin must see. */
+export function recordRefusal({ log, replicaProblems, metrics }: ApiContext, { code, message, cause }: Refusal): void {
   metrics.callError(code);
-  if (code === 'Overloaded') faults.set(code, '', `pods are refused: ${message}`);
+  if (code === 'Overloaded') replicaProblems.set(code, '', `pods are refused: ${message}`);
   if (code === 'InternalError') {
     log.error({ code, error: messageOf(cause), stack: (cause as Error | undefined)?.stack }, message);
-    faults.set(code, '', 'a call has met a bug: the log has the stack');
+    replicaProblems.set(code, '', 'a call has met a bug: the log has the stack');
   } else if (cause) log.warn({ code, error: messageOf(cause) }, message);
 }
 

@@ -31,7 +31,7 @@ async function issue(
     const csrs = checkCsrs(approval.grant, call.csrs);
     const delivery = await kind.deliver(request, approval, csrs, signal);
     checkSameSource(context, request.policy);
-    if (!call.request.probeRoot) for (const notice of request.notices) void context.events.emit(live.pod, notice);
+    if (!call.request.probeRoot) for (const problem of request.problems) void context.events.emit(live.pod, problem);
     return delivery;
   });
 }

@@ -25,8 +25,8 @@ interface Poll extends Holding {
 /** Twice the credentials of a pod: a poll whose sidecar was cut off lingers until its time is up. */
 const MAX_POLLS_PER_POD = 16;
 /** A wait this short is part of an ordinary start, and gets no Event. */
-const PATIENCE_MS = 2000;
-const POD_IP_PATIENCE_MS = 6000;
+const REFUSAL_HOLD_MS = 2000;
+const POD_IP_HOLD_MS = 6000;
 const UNWATCHED_RETRY_MS = 1000;
 
 export class LongPolls {
@@ -105,7 +105,7 @@ export class LongPolls {
     const credential = !isNews && !refusal && credentialOf(live.pod, call);
     if (credential) classes.evidenceOf(credential.class)?.hear(live.pod, credential, call.trust);
     if (decision.version !== poll.latest.version) poll.latest = { version: decision.version, since: performance.now() };
-    const answerAt = Math.min(poll.deadline, isNews ? poll.latest.since + patienceWith(refusal) : Infinity);
+    const answerAt = Math.min(poll.deadline, isNews ? poll.latest.since + holdTimeOf(refusal) : Infinity);
     const leftMs = timeIsUp ? 0 : answerAt - performance.now();
     if (leftMs <= 0 || !isNews) this.#record(live, call, decision);
     if (leftMs <= 0) return decision;
@@ -118,10 +118,10 @@ export class LongPolls {
     });
   }
 
-  #record({ pod }: LivePod, call: OfferCall, { outcome, notices }: OfferDecision): void {
+  #record({ pod }: LivePod, call: OfferCall, { outcome, problems }: OfferDecision): void {
     const { events, renewals } = this.#context;
     const { credential } = call.request;
-    for (const notice of notices) void events.emit(pod, notice);
+    for (const problem of problems) void events.emit(pod, problem);
     if (!(outcome instanceof Refusal)) renewals.granted(pod, credential, 'offer');
     else if (isRenewal(pod, call)) renewals.refused(pod, credential, 'offer', outcome);
   }
@@ -139,7 +139,7 @@ export class LongPolls {
   }
 }
 
-function patienceWith(refusal: Refusal | undefined): number {
+function holdTimeOf(refusal: Refusal | undefined): number {
   if (!refusal?.waiting) return 0;
-  return refusal.code === 'WaitingForPodIP' ? POD_IP_PATIENCE_MS : PATIENCE_MS;
+  return refusal.code === 'WaitingForPodIP' ? POD_IP_HOLD_MS : REFUSAL_HOLD_MS;
 }

@@ -3,7 +3,7 @@ import type { AnyInformer } from '../../kube/informer.ts';
 import type { ClassCaStatus } from '../../kube/resources.ts';
 import type { RefusalCode } from '../../shared/contract/refusal.ts';
 import { groupBy } from '../../shared/values/list.ts';
-import { FAULT_KINDS, type Fault } from '../runtime/faults.ts';
+import { REPLICA_PROBLEM_KINDS, type ReplicaProblem } from '../runtime/replica-problems.ts';
 
 /** Read at each scrape. */
 export interface Readings {
@@ -11,7 +11,7 @@ export interface Readings {
   unpublished(): Sample[];
   warnings(): Sample[];
   readiness(): Sample[];
-  faults(): Fault[];
+  replicaProblems(): ReplicaProblem[];
   refusedRenewals(): RefusalCode[];
   informers(): AnyInformer[];
   waiting(): Iterable<{ podUid: string; code: RefusalCode }>;
@@ -72,9 +72,12 @@ export function createMetrics(registry: Registry, readings: Readings): IssuerMet
     readings.unpublished,
   );
   gauge('podtls_class_ready', 'Whether this replica finds a class ready.', 'class', readings.readiness);
-  gauge('podtls_class_warnings', 'Faults of a class that leave it ready.', 'class', readings.warnings);
-  gauge('podtls_faults', 'Present faults of this replica, by kind.', 'kind', () =>
-    FAULT_KINDS.map((kind) => [kind, readings.faults().filter((fault) => fault.kind === kind).length]),
+  gauge('podtls_class_warnings', 'Problems of a class that leave it ready.', 'class', readings.warnings);
+  gauge('podtls_faults', 'Present problems of this replica, by kind.', 'kind', () =>
+    REPLICA_PROBLEM_KINDS.map((kind) => [
+      kind,
+      readings.replicaProblems().filter((problem) => problem.kind === kind).length,
+    ]),
   );
   gauge(
     'podtls_refused_renewals',

@@ -5,7 +5,7 @@ import { Refusal } from '../../shared/contract/refusal.ts';
 import { explainNoShell } from '../../shared/contract/reload-command.ts';
 import type { Pod, PodCredential } from '../cache/objects.ts';
 import { topic } from '../cache/topics.ts';
-import type { Notice } from '../events/notices.ts';
+import type { EventContent } from '../events/reasons.ts';
 import { checkPolicy, resolveRequestNames } from '../issuance/steps.ts';
 import { digest } from '../runtime/digest.ts';
 import { EVICTION_DISABLED } from './app-reports.ts';
@@ -17,7 +17,7 @@ import type { ApiContext } from './context.ts';
 export interface OfferDecision {
   version: string;
   outcome: Offer | Refusal;
-  notices: Notice[];
+  problems: EventContent[];
   /** The topics whose change could change the decision. */
   reads: Set<string>;
 }
@@ -32,24 +32,24 @@ export function decideOffer(context: ApiContext, live: LivePod, query: Credentia
   ]);
   try {
     const authorized = authorize(context, live, query, reads);
-    const { trust, notices } = authorized.request;
+    const { trust, problems } = authorized.request;
     const content = {
-      trust: trust.pem,
-      issuerTrust: context.issuerTrust(),
+      trust: trust.bundle,
+      issuerTrust: context.issuerBundle(),
       grant: grantFor(authorized),
       probeRoots: authorized.probeRoots,
     };
     const evicts = query.request.evict || credentialOf(live.pod, query)?.evicts;
-    if (evicts && !context.settings.eviction) notices.push({ reason: 'EvictionDisabled', message: EVICTION_DISABLED });
+    if (evicts && !context.settings.eviction) problems.push({ reason: 'EvictionDisabled', message: EVICTION_DISABLED });
     const { runnerWithoutShell } = live.pod;
-    if (runnerWithoutShell) notices.push({ reason: 'ReloadNeedsShell', message: explainNoShell(runnerWithoutShell) });
+    if (runnerWithoutShell) problems.push({ reason: 'ReloadNeedsShell', message: explainNoShell(runnerWithoutShell) });
     const version = digest(JSON.stringify(content));
-    return { version, outcome: { version, ...content }, notices, reads };
+    return { version, outcome: { version, ...content }, problems, reads };
   } catch (error) {
     // No change in the cluster would fix a malformed or overloading call, so there is nothing to wait for.
     if (!(error instanceof Refusal) || error.status === 400 || error.status === 503) throw error;
     const { code, message } = error;
-    return { version: digest(code + message), outcome: error, notices: [{ reason: code, message }], reads };
+    return { version: digest(code + message), outcome: error, problems: [{ reason: code, message }], reads };
   }
 }
 
@@ -65,7 +65,7 @@ export function isRenewal(pod: Pod | undefined, query: CredentialQuery): boolean
 
 function grantFor({ request, kind }: Authorized): Grant {
   if (!request.wanted.trustOnly) return checkPolicy(kind, request, resolveRequestNames(kind, request)).grant;
-  if (request.trust.pem) return { kind: 'trust' };
+  if (request.trust.bundle) return { kind: 'trust' };
   throw new Refusal(
     'ClassNotReady',
     `class ${request.policy.name} has no trust bundle for trust-only: name roots in its spec.additionalTrust`,

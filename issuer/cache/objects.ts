@@ -8,8 +8,8 @@ import { LIMITS, SIDECAR_NAME } from '../../shared/contract/names.ts';
 import { type OnceProgress, onceProgressOf } from '../../shared/contract/once.ts';
 import { isRunnerName, runnerWithoutShell } from '../../shared/contract/reload-command.ts';
 import { canonicalIps } from '../../shared/values/ip.ts';
-import { type Claim, claimsOf } from './claims.ts';
 import { type PackedLabels, packLabels } from './labels.ts';
+import { type Claim, claimsOf } from './volume-claims.ts';
 
 export type Labels = Record<string, string>;
 

@@ -33,7 +33,7 @@ import {
   trimService,
   trimServiceAccount,
 } from './objects.ts';
-import { OnDemandConfigMaps } from './on-demand.ts';
+import { OnDemandConfigMaps } from './on-demand-config-maps.ts';
 import { SelectorIndex } from './selector-index.ts';
 import type { TopicKind, Topics } from './topics.ts';
 import { topic } from './topics.ts';

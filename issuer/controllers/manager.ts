@@ -75,7 +75,7 @@ export class ControllerManager {
     const oncePods = new OncePods(runtime, this.workloads, events);
     this.#onceLoop = new ReconcileLoop('once', () => oncePods.reconcile());
     this.#servingLoop = new ReconcileLoop('serving', () => this.serving.reconcile());
-    this.#trustLoop = new ReconcileLoop('trust', () => publisher.publish(this.classes.all(), this.serving.trust));
+    this.#trustLoop = new ReconcileLoop('trust', () => publisher.publish(this.classes.all(), this.serving.bundle));
   }
 
   get informers(): AnyInformer[] {

@@ -8,7 +8,7 @@ import type { Runtime } from '../runtime/runtime.ts';
 type Pass = () => Promise<number | undefined>;
 
 const RESYNC_MS = 30_000;
-const FAULT_AFTER_FAILURES = 4;
+const REPORT_AFTER_FAILURES = 4;
 /** Debounces a burst of changes into one pass. */
 const DEBOUNCE_MS = 20;
 
@@ -29,7 +29,12 @@ export class ReconcileLoop {
     this.#woken.abort();
   }
 
-  async run({ clock, log, faults, signal }: Pick<Runtime, 'clock' | 'log' | 'faults' | 'signal'>): Promise<void> {
+  async run({
+    clock,
+    log,
+    replicaProblems,
+    signal,
+  }: Pick<Runtime, 'clock' | 'log' | 'replicaProblems' | 'signal'>): Promise<void> {
     let failures = 0;
     while (!signal.aborted) {
       this.#woken = childController(signal);
@@ -37,13 +42,17 @@ export class ReconcileLoop {
       try {
         pause = Math.min(((await this.#pass()) ?? Infinity) - clock.now(), RESYNC_MS);
         failures = 0;
-        faults.set('ReconcileFailing', this.#name, undefined);
+        replicaProblems.set('ReconcileFailing', this.#name, undefined);
       } catch (error) {
         if (signal.aborted) return;
         const stack = isOutage(error) ? undefined : (error as Error).stack;
         log.warn({ task: this.#name, error: messageOf(error), stack }, 'reconciliation failed, and will be retried');
-        if (++failures >= FAULT_AFTER_FAILURES)
-          faults.set('ReconcileFailing', this.#name, `the task "${this.#name}" keeps failing: ${messageOf(error)}`);
+        if (++failures >= REPORT_AFTER_FAILURES)
+          replicaProblems.set(
+            'ReconcileFailing',
+            this.#name,
+            `the task "${this.#name}" keeps failing: ${messageOf(error)}`,
+          );
         pause = backoffMs(failures, 250, 8000);
       }
       await clock.sleep(pause, this.#woken.signal);

@@ -24,7 +24,7 @@ export class ServingReconciler {
   /** This replica's certificate. Its key is never stored. */
   pair: ServingPair | undefined;
   /** The roots in PEM, or empty while they are not known. */
-  trust = '';
+  bundle = '';
   readonly #context: CaContext;
   readonly #listener: ServingListener;
   readonly #ca: ManagedCa;
@@ -43,7 +43,7 @@ export class ServingReconciler {
 
   /** Returns the time at which it should run again. */
   async reconcile(): Promise<number | undefined> {
-    const { own, settings, log, faults } = this.#context;
+    const { own, settings, log, replicaProblems } = this.#context;
     const {
       roots = [],
       status,
@@ -56,12 +56,12 @@ export class ServingReconciler {
     });
     if (problem && problem.message !== this.#problem) log.error({ reason: problem.reason }, problem.message);
     this.#problem = problem?.message;
-    faults.set('ServingCA', '', this.#problem);
+    replicaProblems.set('ServingCA', '', this.#problem);
     // It has no class whose status could show this.
     if (status && !isDeepStrictEqual(status, this.#status)) log.info(status, 'serving CA stage');
     this.#status = status;
-    if (bundlePem(roots) !== this.trust) {
-      this.trust = bundlePem(roots);
+    if (bundlePem(roots) !== this.bundle) {
+      this.bundle = bundlePem(roots);
       this.#listener.trustChanged();
     }
     const signer = this.#ca.signer();

@@ -1,9 +1,9 @@
 /** Events for problems that go on. Each is repeated while its problem is reported, and removed when that ends. */
 
 import type { Clock } from '../../shared/process/clock.ts';
-import type { Notice } from './notices.ts';
+import type { EventContent } from './reasons.ts';
 import type { EventRecorder } from './recorder.ts';
-import type { Target } from './writer.ts';
+import type { InvolvedObject } from './writer.ts';
 
 /** A reader ignores an older Event of this kind, since the replica that wrote it is gone. */
 export const ONGOING_MAX_AGE_MS = 600_000;
@@ -14,7 +14,7 @@ const REWORD_MS = 30_000;
 const FORGET_MS = 90_000;
 
 interface Entry<Detail> {
-  target: Target;
+  object: InvolvedObject;
   slot: string;
   detail: Detail;
   reportedAt: number;
@@ -35,28 +35,28 @@ export class OngoingEvents<Detail> {
     return [...this.#entries.values()].map(({ detail }) => detail);
   }
 
-  report(target: Target, slot: string, notice: Notice, detail: Detail): void {
+  report(object: InvolvedObject, slot: string, content: EventContent, detail: Detail): void {
     const now = this.#clock.now();
-    const entry = this.#entries.get(target.uid + slot) ?? { target, slot, detail, reportedAt: now };
-    this.#entries.set(target.uid + slot, Object.assign(entry, { detail, reportedAt: now }));
+    const entry = this.#entries.get(object.uid + slot) ?? { object, slot, detail, reportedAt: now };
+    this.#entries.set(object.uid + slot, Object.assign(entry, { detail, reportedAt: now }));
     const { message, at = -Infinity } = entry.written ?? {};
-    if (now - at < (message === notice.message ? REPEAT_MS : REWORD_MS)) return;
-    entry.written = { message: notice.message, at: now };
-    void this.#events.setState(target, slot, notice).then((isWritten) => {
+    if (now - at < (message === content.message ? REPEAT_MS : REWORD_MS)) return;
+    entry.written = { message: content.message, at: now };
+    void this.#events.setState(object, slot, content).then((isWritten) => {
       if (!isWritten) entry.written = undefined;
     });
   }
 
-  end({ uid }: Pick<Target, 'uid'>, slot: string, applies: (detail: Detail) => boolean = () => true): void {
+  end({ uid }: Pick<InvolvedObject, 'uid'>, slot: string, applies: (detail: Detail) => boolean = () => true): void {
     const entry = this.#entries.get(uid + slot);
     if (!entry || !applies(entry.detail)) return;
     this.#entries.delete(uid + slot);
-    void this.#events.setState(entry.target, slot, undefined);
+    void this.#events.setState(entry.object, slot, undefined);
   }
 
   /** Ends the problems that were not reported again, as when the pod has moved to another replica. */
   dropSilent(): void {
     const before = this.#clock.now() - FORGET_MS;
-    for (const { target, slot, reportedAt } of this.#entries.values()) if (reportedAt < before) this.end(target, slot);
+    for (const { object, slot, reportedAt } of this.#entries.values()) if (reportedAt < before) this.end(object, slot);
   }
 }

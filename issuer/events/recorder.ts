@@ -3,9 +3,9 @@
 import { RateLimiter } from '../budgets/rate-limiter.ts';
 import { digest } from '../runtime/digest.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import type { Notice } from './notices.ts';
+import type { EventContent } from './reasons.ts';
 import { EventStates } from './states.ts';
-import { EventWriter, type Target } from './writer.ts';
+import { EventWriter, type InvolvedObject } from './writer.ts';
 
 /** The API server keeps an Event for an hour, so one that still applies is recorded again. */
 const REPEAT_MS = 600_000;
@@ -25,20 +25,20 @@ export class EventRecorder {
   }
 
   /** Never rejects. */
-  async emit(pod: Target, notice: Notice): Promise<void> {
-    const id = `${notice.reason} ${notice.message}`;
+  async emit(pod: InvolvedObject, content: EventContent): Promise<void> {
+    const id = `${content.reason} ${content.message}`;
     const key = digest(pod.uid + id);
     if (this.#sentAt.has(key) || !this.#limiter.allows(pod.uid)) return;
     this.#sentAt.set(key, this.#runtime.clock.now());
-    if (!(await this.writer.create(pod, id, notice))) this.#sentAt.delete(key);
+    if (!(await this.writer.create(pod, id, content))) this.#sentAt.delete(key);
   }
 
   /**
-   * Keeps at most one Event in a slot of the target, which describes its present state. Undefined empties the slot.
+   * Keeps at most one Event in a slot of the object, which describes its present state. Undefined empties the slot.
    * Returns false if the state was neither written nor queued.
    */
-  setState(target: Target, slot: string, notice: Notice | undefined): Promise<boolean> {
-    return this.#states.set(target, slot, notice);
+  setState(object: InvolvedObject, slot: string, content: EventContent | undefined): Promise<boolean> {
+    return this.#states.set(object, slot, content);
   }
 
   dropOld(): void {

@@ -4,7 +4,7 @@ import type { Refusal, RefusalCode } from '../../shared/contract/refusal.ts';
 import type { Clock } from '../../shared/process/clock.ts';
 import { OngoingEvents } from './ongoing.ts';
 import type { EventRecorder } from './recorder.ts';
-import type { Target } from './writer.ts';
+import type { InvolvedObject } from './writer.ts';
 
 type Step = 'offer' | 'credential';
 
@@ -19,16 +19,16 @@ export class RefusedRenewals {
     return this.#ongoing.details().map(({ code }) => code);
   }
 
-  refused({ namespace, name, uid }: Target, credential: string, step: Step, { code, message }: Refusal): void {
-    const notice = {
+  refused({ namespace, name, uid }: InvolvedObject, credential: string, step: Step, { code, message }: Refusal): void {
+    const content = {
       reason: 'RenewalRefused',
       message: `credential "${credential}" is not being renewed (${code}): ${message}`,
     } as const;
-    this.#ongoing.report({ namespace, name, uid }, slotOf(credential), notice, { step, code });
+    this.#ongoing.report({ namespace, name, uid }, slotOf(credential), content, { step, code });
   }
 
   /** An offer does not end a refusal of the second step, such as a signer's. */
-  granted(pod: Target, credential: string, step: Step): void {
+  granted(pod: InvolvedObject, credential: string, step: Step): void {
     this.#ongoing.end(pod, slotOf(credential), (refused) => step === 'credential' || refused.step === step);
   }
 

@@ -1,15 +1,15 @@
 /** Writes the states that Events describe. However fast a state flaps, the cost is bounded and the last one shows. */
 
 import type { Runtime } from '../runtime/runtime.ts';
-import type { Notice } from './notices.ts';
-import type { EventWriter, Target } from './writer.ts';
+import type { EventContent } from './reasons.ts';
+import type { EventWriter, InvolvedObject } from './writer.ts';
 
 interface State {
-  notice: Notice | undefined;
+  content: EventContent | undefined;
   reportedAt: number;
 }
 
-/** A target that was written lately. */
+/** An object that was written lately. */
 interface Busy {
   /** The states that are still to be written, by slot. */
   backlog: Map<string, State>;
@@ -18,7 +18,7 @@ interface Busy {
   isWriting: boolean;
 }
 
-/** Past a burst, a target gets one write in this time, and only the last state of each slot counts. */
+/** Past a burst, an object gets one write in this time, and only the last state of each slot counts. */
 const PAUSE_MS = 1000;
 const BURST = 3;
 const MAX_BACKLOG = 64;
@@ -34,29 +34,29 @@ export class EventStates {
     this.#writer = writer;
   }
 
-  async set(target: Target, slot: string, notice: Notice | undefined): Promise<boolean> {
-    const busy = this.#busy.get(target.uid) ?? this.#track(target);
+  async set(object: InvolvedObject, slot: string, content: EventContent | undefined): Promise<boolean> {
+    const busy = this.#busy.get(object.uid) ?? this.#track(object);
     const { backlog } = busy;
     if (busy.credit === 0 || busy.isWriting || backlog.size > 0) {
       const fits = backlog.size < MAX_BACKLOG || backlog.has(slot);
-      if (fits) backlog.set(slot, { notice, reportedAt: this.#runtime.clock.now() });
+      if (fits) backlog.set(slot, { content, reportedAt: this.#runtime.clock.now() });
       return fits;
     }
     busy.credit--;
     busy.isWriting = true;
-    const isWritten = await this.#writer.replace(target, slot, notice);
+    const isWritten = await this.#writer.replace(object, slot, content);
     busy.isWriting = false;
     return isWritten;
   }
 
-  #track(target: Target): Busy {
+  #track(object: InvolvedObject): Busy {
     const busy: Busy = { backlog: new Map(), credit: BURST, isWriting: false };
-    this.#busy.set(target.uid, busy);
-    void this.#drain(target, busy);
+    this.#busy.set(object.uid, busy);
+    void this.#drain(object, busy);
     return busy;
   }
 
-  async #drain(target: Target, busy: Busy): Promise<void> {
+  async #drain(object: InvolvedObject, busy: Busy): Promise<void> {
     const { clock, signal } = this.#runtime;
     const { backlog } = busy;
     for (let failures = 0; failures < MAX_TRIES && !signal.aborted; ) {
@@ -66,13 +66,13 @@ export class EventStates {
       if (!first) break;
       const [slot, state] = first;
       busy.credit = 0;
-      failures = (await this.#writer.replace(target, slot, state.notice, state.reportedAt)) ? 0 : failures + 1;
+      failures = (await this.#writer.replace(object, slot, state.content, state.reportedAt)) ? 0 : failures + 1;
       if (failures > 0) continue;
       // A slot that has changed meanwhile goes to the back.
       const latest = backlog.get(slot);
       backlog.delete(slot);
       if (latest && latest !== state) backlog.set(slot, latest);
     }
-    this.#busy.delete(target.uid);
+    this.#busy.delete(object.uid);
   }
 }

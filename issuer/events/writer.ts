@@ -8,10 +8,10 @@ import { messageOf } from '../../shared/values/errors.ts';
 import { ConcurrencyLimiter } from '../budgets/concurrency-limiter.ts';
 import { digest } from '../runtime/digest.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import { NOTICES, type Notice } from './notices.ts';
+import { EVENT_TYPES, type EventContent } from './reasons.ts';
 
 /** What an Event is about. It is a pod unless it says otherwise. */
-export interface Target extends Pick<V1ObjectReference, 'apiVersion' | 'kind'> {
+export interface InvolvedObject extends Pick<V1ObjectReference, 'apiVersion' | 'kind'> {
   namespace: string;
   name: string;
   uid: string;
@@ -36,27 +36,32 @@ export class EventWriter {
     this.#runtime = runtime;
   }
 
-  /** `id` names the Event among its target's, so that a second replica's collides with the first. */
-  create(target: Target, id: string, notice: Notice): Promise<boolean> {
-    return this.#write(target, false, () => this.#create(target, id, notice));
+  /** `id` names the Event among its object's, so that a second replica's collides with the first. */
+  create(object: InvolvedObject, id: string, content: EventContent): Promise<boolean> {
+    return this.#write(object, false, () => this.#create(object, id, content));
   }
 
   /**
-   * The issuer has no right to update an Event. Without a notice the Event is only deleted. `reportedAt` is for a
+   * The issuer has no right to update an Event. Without content the Event is only deleted. `reportedAt` is for a
    * state that has waited: it must not replace a later one, which another replica may have written meanwhile.
    */
-  replace(target: Target, id: string, notice: Notice | undefined, reportedAt?: number): Promise<boolean> {
+  replace(
+    object: InvolvedObject,
+    id: string,
+    content: EventContent | undefined,
+    reportedAt?: number,
+  ): Promise<boolean> {
     const { cluster } = this.#runtime;
-    return this.#write(target, true, async () => {
-      const present = reportedAt && (await cluster.get(EVENTS, refOf(target, id)));
+    return this.#write(object, true, async () => {
+      const present = reportedAt && (await cluster.get(EVENTS, refOf(object, id)));
       if (present && Number(present.metadata.annotations?.[REPORTED_AT]) > reportedAt) return;
-      await cluster.delete(EVENTS, refOf(target, id));
-      if (notice) await this.#create(target, id, notice, reportedAt);
+      await cluster.delete(EVENTS, refOf(object, id));
+      if (content) await this.#create(object, id, content, reportedAt);
     });
   }
 
   /** Never rejects, since a lost Event must not fail the call that caused it. */
-  async #write({ namespace, name }: Target, urgent: boolean, work: () => Promise<void>): Promise<boolean> {
+  async #write({ namespace, name }: InvolvedObject, urgent: boolean, work: () => Promise<void>): Promise<boolean> {
     const { log, signal } = this.#runtime;
     try {
       await this.limiter.run({ namespace, urgent, signal }, work);
@@ -68,24 +73,24 @@ export class EventWriter {
     }
   }
 
-  async #create(target: Target, id: string, notice: Notice, reportedAt?: number): Promise<void> {
+  async #create(object: InvolvedObject, id: string, content: EventContent, reportedAt?: number): Promise<void> {
     const { cluster, clock, log } = this.#runtime;
-    const event = buildEvent(target, id, notice, new Date(reportedAt ?? clock.now()));
-    log.info({ namespace: target.namespace, pod: target.name, reason: notice.reason }, event.message ?? '');
+    const event = buildEvent(object, id, content, new Date(reportedAt ?? clock.now()));
+    log.info({ namespace: object.namespace, pod: object.name, reason: content.reason }, event.message ?? '');
     // A namespace that is being deleted forbids new Events, and will on the next try too.
     await cluster.create(EVENTS, event).catch(ignoring(403, 409));
   }
 }
 
-function refOf({ namespace, uid }: Target, id: string): Ref {
+function refOf({ namespace, uid }: InvolvedObject, id: string): Ref {
   return { namespace, name: `podtls.${digest(`${uid} ${id}`)}` };
 }
 
-function buildEvent(target: Target, id: string, { reason, message }: Notice, now: Date): CoreV1Event {
-  const { apiVersion = 'v1', kind = 'Pod', namespace, name, uid } = target;
-  const types: Partial<Record<Notice['reason'], string>> = NOTICES;
+function buildEvent(object: InvolvedObject, id: string, { reason, message }: EventContent, now: Date): CoreV1Event {
+  const { apiVersion = 'v1', kind = 'Pod', namespace, name, uid } = object;
+  const types: Partial<Record<EventContent['reason'], string>> = EVENT_TYPES;
   return {
-    metadata: { ...refOf(target, id), annotations: { [REPORTED_AT]: `${now.getTime()}` } },
+    metadata: { ...refOf(object, id), annotations: { [REPORTED_AT]: `${now.getTime()}` } },
     involvedObject: { apiVersion, kind, namespace, name, uid },
     type: types[reason] ?? 'Warning',
     reason,

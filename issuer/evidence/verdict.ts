@@ -20,7 +20,7 @@ export function presumedVerdict({ createdAt, once }: Pod, { addedAt }: NewestRoo
   return once ? 'WrittenOnce' : 'NotReported';
 }
 
-/** The verdict on a pod whose files hold the present bundle. Undefined while its probe is still running. */
+/** The verdict on a pod whose files hold the present bundle. Undefined while its trust check is still running. */
 export function judge(
   { addedAt = 0, loaded, probe }: TrustReport,
   { appStartedAt = Infinity }: PodCredential,

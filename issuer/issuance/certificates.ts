@@ -20,7 +20,7 @@ import { checkProxy, clientRulesFor } from './proxy.ts';
 
 type Approved = { grant: Extract<Grant, { kind: 'certificates' }> };
 
-const MAX_PROBE_SECONDS = 60;
+const MAX_TRUST_CHECK_SECONDS = 60;
 
 export function certificates(signer: Signer, { settings, auditLog }: Runtime): CredentialKind<Subject[], Approved> {
   return {
@@ -43,7 +43,7 @@ export function certificates(signer: Signer, { settings, auditLog }: Runtime): C
     }),
     async deliver(request, { grant: { usages } }, csrs, signal) {
       const { probeRoot } = request.wanted;
-      const lifetimeSeconds = Math.min(lifetimeFor(request), probeRoot ? MAX_PROBE_SECONDS : Infinity);
+      const lifetimeSeconds = Math.min(lifetimeFor(request), probeRoot ? MAX_TRUST_CHECK_SECONDS : Infinity);
       const signing = csrs.map(async ({ csr, subject }) => {
         const job = { request, csr, identity: subject, usages, lifetimeSeconds, probeRoot };
         const { chain, serial, notAfter } = await signer.sign(job, signal);
@@ -89,10 +89,10 @@ function usagesFor({ wanted, policy }: IssuanceRequest): Usage[] {
   return policy.usages.filter((usage) => wanted.usages?.includes(usage) ?? true).sort();
 }
 
-function lifetimeFor({ wanted, policy: { name, lifetime }, notices }: IssuanceRequest): number {
+function lifetimeFor({ wanted, policy: { name, lifetime }, problems }: IssuanceRequest): number {
   const seconds = wanted.lifetimeSeconds ?? lifetime.default;
   if (seconds <= lifetime.max) return seconds;
-  notices.push({
+  problems.push({
     reason: 'LifetimeCapped',
     message: `the lifetime ${formatDuration(seconds)} is capped at ${formatDuration(lifetime.max)} by spec.lifetime.max of class ${name}`,
   });

@@ -25,7 +25,7 @@ export function clientRulesFor({ wanted, policy, trust, domains }: IssuanceReque
   return {
     signers: trust.signers,
     clusterDomain: domains.cluster,
-    trustDomain: domains.trust,
+    trustDomain: domains.spiffe,
     commonNames: policy.commonName === DEFAULT_COMMON_NAME,
   };
 }

@@ -2,12 +2,12 @@ import type { X509Certificate } from 'node:crypto';
 import type { NameEntry } from '../../shared/annotations/name-entry.ts';
 import type { CredentialRequest } from '../../shared/contract/protocol.ts';
 import type { Facts } from '../cache/facts.ts';
-import type { Notice } from '../events/notices.ts';
+import type { EventContent } from '../events/reasons.ts';
 import type { NameContext } from './name.ts';
 
 export interface Trust {
   roots: X509Certificate[];
-  pem: string;
+  bundle: string;
   /** PEM: the class's own signing CAs, if podtls holds their keys. */
   signers?: string;
 }
@@ -24,5 +24,5 @@ export interface IssuanceRequest extends NameContext {
   /** For a long poll: collects the topic of everything that is read, so that a change to it wakes the poll. */
   reads?: Set<string>;
   /** What the pod's owner should know. Each becomes an Event. */
-  notices: Notice[];
+  problems: EventContent[];
 }

@@ -23,30 +23,30 @@ export function resolveNames(entries: NameEntry[], context: NameContext, renewal
   const names = new Map<string, Name>();
   const expendable = new Map<string, Name>();
   const leftOut: Refusal[] = [];
-  const obstacles: Refusal[] = [];
+  const refusals: Refusal[] = [];
   // Open-ended entries come last, so that their names are the ones dropped at the limit.
   for (const entry of entries.toSorted((a, b) => Number(isOpenEnded(a)) - Number(isOpenEnded(b)))) {
     const optional = isOpenEnded(entry) || (renewal && NAME_RESOLVERS[entry.kind].reads.length > 0);
     for (const item of resolveEntry(entry, context)) {
-      if (item instanceof Refusal) (optional ? leftOut : obstacles).push(item);
+      if (item instanceof Refusal) (optional ? leftOut : refusals).push(item);
       else if (item.expendable) expendable.set(item.value, item);
       else if (!item.ephemeral || !names.has(item.value)) names.set(item.value, item);
     }
   }
   const all = [...names.values(), ...[...expendable.values()].filter(({ value }) => !names.has(value))];
   // Somebody else's new Services must not end the renewals of a running pod.
-  if (names.size > LIMITS.namesPerCertificate) (renewal ? leftOut : obstacles).push(tooManyNames());
+  if (names.size > LIMITS.namesPerCertificate) (renewal ? leftOut : refusals).push(tooManyNames());
   else if (all.length > LIMITS.namesPerCertificate) leftOut.push(tooManyNames());
   // A refusal that needs a person's action comes first, so that it is not hidden behind a wait.
-  const obstacle = obstacles.find(({ waiting }) => !waiting) ?? obstacles[0];
-  if (obstacle) throw obstacle;
+  const refusal = refusals.find(({ waiting }) => !waiting) ?? refusals[0];
+  if (refusal) throw refusal;
   return { names: all.slice(0, LIMITS.namesPerCertificate), leftOut };
 }
 
-/** The names of a request. Each one that is left out adds a notice. */
+/** The names of a request. Each one that is left out adds a problem. */
 export function namesFor(request: IssuanceRequest): Name[] {
   const { names, leftOut } = resolveNames(request.entries, request, request.renewal);
-  request.notices.push(...leftOut.map(({ message }) => ({ reason: 'NameLeftOut' as const, message })));
+  request.problems.push(...leftOut.map(({ message }) => ({ reason: 'NameLeftOut' as const, message })));
   return names;
 }
 

@@ -2,7 +2,7 @@
 
 import { formatNameEntry } from '../../shared/annotations/name-entry.ts';
 import { Refusal } from '../../shared/contract/refusal.ts';
-import { listenerNamesOf } from '../cache/claims.ts';
+import { listenerNamesOf } from '../cache/volume-claims.ts';
 import { findListener } from './kinds/listener-volume.ts';
 import { entryValue } from './name.ts';
 import type { IssuanceRequest } from './request.ts';

@@ -1,7 +1,7 @@
 import type { Cluster } from '../../kube/cluster.ts';
 import type { Clock } from '../../shared/process/clock.ts';
 import type { Log } from '../../shared/process/log.ts';
-import type { Faults } from './faults.ts';
+import type { ReplicaProblems } from './replica-problems.ts';
 import type { IssuerSettings } from './settings.ts';
 
 /** The issuer's dependencies, passed to every part that does I/O. */
@@ -12,7 +12,7 @@ export interface Runtime {
   log: Log;
   /** Writes whatever the log's level is. */
   auditLog: Log;
-  faults: Faults;
+  replicaProblems: ReplicaProblems;
   /** Aborts when the issuer stops. */
   signal: AbortSignal;
 }

@@ -28,12 +28,12 @@ export interface IssuerSettings {
 
 export interface Domains {
   cluster: string;
-  trust: string;
+  spiffe: string;
 }
 
 export function domainsOf({
   clusterDomain,
   trustDomain,
 }: Pick<IssuerSettings, 'clusterDomain' | 'trustDomain'>): Domains {
-  return { cluster: normalizeDnsName(clusterDomain), trust: normalizeDnsName(trustDomain || clusterDomain) };
+  return { cluster: normalizeDnsName(clusterDomain), spiffe: normalizeDnsName(trustDomain || clusterDomain) };
 }

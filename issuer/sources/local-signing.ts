@@ -5,7 +5,7 @@ import { timestamp } from '../../shared/process/clock.ts';
 import { type Leaf, signLeaf } from '../../shared/x509/authority.ts';
 import { listNames } from '../../shared/x509/profile.ts';
 import { distinguishedName } from '../../shared/x509/subject.ts';
-import { nameBreach, usageBreach } from '../ca/imported/constraints.ts';
+import { nameConstraintProblem, usageConstraintProblem } from '../ca/imported/constraints.ts';
 import type { CheckedCa } from '../ca/imported/imported-ca.ts';
 import type { LocalCa } from '../ca/local-ca.ts';
 import { validityFrom } from '../ca/validity.ts';
@@ -25,7 +25,7 @@ export function leafFor(
 ): Leaf {
   const validity = validityFrom(now, lifetimeSeconds * 1000, caNotAfter);
   if (validity.notAfter < now + (lifetimeSeconds - 1) * 1000) {
-    request.notices.push({
+    request.problems.push({
       reason: 'CAExpiring',
       message: `the certificate is cut short, because the CA of class ${request.policy.name} expires at ${timestamp(caNotAfter)}: renew that CA`,
     });
@@ -38,10 +38,10 @@ export function checkConstraints({ identity, usages, request }: SigningJob, { co
   if (constraints.length === 0) return;
   const fix = `or give class ${request.policy.name} a CA that allows it`;
   const subject = distinguishedName(identity);
-  const ofSubject = nameBreach(constraints, subject, []);
+  const ofSubject = nameConstraintProblem(constraints, subject, []);
   if (ofSubject) throw new Refusal('NameNotAllowed', `${ofSubject}: change the class's spec.subject, ${fix}`);
-  const name = nameBreach(constraints, subject, listNames(identity));
+  const name = nameConstraintProblem(constraints, subject, listNames(identity));
   if (name) throw new Refusal('NameNotAllowed', `${name}: ask for other names with podtls.io/names, ${fix}`);
-  const usage = usageBreach(constraints, usages);
+  const usage = usageConstraintProblem(constraints, usages);
   if (usage) throw new Refusal('UsageNotAllowed', `${usage}: leave it out with podtls.io/usages, ${fix}`);
 }

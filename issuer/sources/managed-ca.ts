@@ -47,7 +47,7 @@ function open(spec: () => z.output<typeof managedCaSpec>, context: SourceContext
         throw new Refusal('ClassNotReady', `the CA of class ${className} has expired: see the class's Ready condition`);
       const longest = Math.floor(signer.longestLeafMs / 1000);
       if (job.request.wanted.lifetimeSeconds !== undefined && job.lifetimeSeconds > longest) {
-        job.request.notices.push({
+        job.request.problems.push({
           reason: 'LifetimeCapped',
           message: `the lifetime is capped at ${formatDuration(longest)}, a quarter of spec.source.managedCA.lifetime of class ${className}`,
         });

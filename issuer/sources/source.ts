@@ -89,7 +89,7 @@ export interface SourceState extends CaState {
   accounts?: AccountsStatus;
 }
 
-/** A fault that leaves the class ready. It becomes a further condition, whose status is False. */
+/** A problem that leaves the class ready. It becomes a further condition, whose status is False. */
 export interface Warning {
   type: string;
   reason: string;

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { NOTICES } from '../../issuer/events/notices.ts';
+import { EVENT_TYPES } from '../../issuer/events/reasons.ts';
 import { version } from '../../package.json';
 import { CREDENTIAL_OPTIONS, POD_OPTIONS } from '../../shared/annotations/options.ts';
 import { ROUTES } from '../../shared/contract/protocol.ts';
@@ -55,7 +55,7 @@ test('the page on Events lists every reason and code', () => {
     ...firstColumn('reference/events', 'Events from `podtls-issuer`'),
     ...firstColumn('reference/events', 'Codes of the protocol'),
   ];
-  expect(listed.sort()).toEqual(Object.keys({ ...REFUSALS, ...NOTICES }).sort());
+  expect(listed.sort()).toEqual(Object.keys({ ...REFUSALS, ...EVENT_TYPES }).sort());
 });
 
 test('the architecture page lists every route', () => {

@@ -1,7 +1,12 @@
 import { createPublicKey } from 'node:crypto';
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { constraintsOf, depthProblem, nameBreach, usageBreach } from '../../issuer/ca/imported/constraints.ts';
+import {
+  constraintsOf,
+  depthProblem,
+  nameConstraintProblem,
+  usageConstraintProblem,
+} from '../../issuer/ca/imported/constraints.ts';
 import { buildChain, isSelfSigned, readCertificates } from '../../issuer/ca/imported/tls-secret.ts';
 import { checkCsr } from '../../issuer/issuance/check-csr.ts';
 import { Refusal } from '../../shared/contract/refusal.ts';
@@ -57,8 +62,8 @@ function useCertificates(pem) {
     expect(Object.values(validityOf(certificate)).every(Number.isFinite)).toBe(true);
     const { subject, extensions } = fieldsOf(certificate);
     const constraints = constraintsOf([certificate]);
-    nameBreach(constraints, fieldsOf(leaf).subject, listNames(identity));
-    usageBreach(constraints, ['server']);
+    nameConstraintProblem(constraints, fieldsOf(leaf).subject, listNames(identity));
+    usageConstraintProblem(constraints, ['server']);
     depthProblem([certificate]);
     readNames(extensions);
     readDistinguishedName(subject);

@@ -27,7 +27,7 @@ export function requestFor(names: string, { allow = {}, pod = {}, request = {}, 
     entries: parseNameEntries(names),
     policy: parsePolicy('bought', { namespaceSelector: {}, allow: { ...ALLOW, ...allow }, source: {} }),
     pod: { namespace: 'shop', name: 'web-0', uid: 'u', nodeName: 'node-1', ips: ['10.0.0.7'], labels: '', ...pod },
-    domains: { cluster: 'cluster.local', trust: 'cluster.local' },
+    domains: { cluster: 'cluster.local', spiffe: 'cluster.local' },
     facts: {
       selectingServices: () => SERVICES,
       service: (_namespace, name) => SERVICES.find((each) => each.name === name),
@@ -36,6 +36,6 @@ export function requestFor(names: string, { allow = {}, pod = {}, request = {}, 
       ...facts,
     },
     wanted: request,
-    notices: [],
+    problems: [],
   };
 }

@@ -25,7 +25,7 @@ export async function verifyToken(token: string, keys: SigningKeys, now: number)
   } catch (error) {
     if (!(error instanceof errors.JOSEError)) throw error;
     if (error instanceof errors.JWTClaimValidationFailed && error.claim === 'aud') throw wrongAudience();
-    throw new Refusal('TokenInvalid', `the token ${faultOf(error)}`);
+    throw new Refusal('TokenInvalid', `the token ${problemOf(error)}`);
   }
 }
 
@@ -53,7 +53,7 @@ async function verifyWith(keySet: KeySet | undefined, token: string, now: number
 }
 
 /** In our own words, since the library's can quote the token. */
-function faultOf(error: errors.JOSEError): string {
+function problemOf(error: errors.JOSEError): string {
   if (error instanceof errors.JWTExpired) return "has expired: check the node's kubelet, which renews it";
   if (error instanceof errors.JWTClaimValidationFailed && error.claim === 'nbf')
     return "is not valid yet: check the clock of the issuer's node";

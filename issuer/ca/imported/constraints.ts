@@ -42,7 +42,11 @@ export function constraintsOf(issuers: readonly X509Certificate[]): Constraints[
 }
 
 /** `names` are as `listNames` writes them. */
-export function nameBreach(all: readonly Constraints[], subject: Der, names: readonly string[]): string | undefined {
+export function nameConstraintProblem(
+  all: readonly Constraints[],
+  subject: Der,
+  names: readonly string[],
+): string | undefined {
   const forms = new Map(names.map((name) => [`the name ${name}`, formOf(name)])).set(
     `the subject ${formatAttributes(readDistinguishedName(subject).flat())}`,
     subjectForm(subject),
@@ -58,7 +62,7 @@ export function nameBreach(all: readonly Constraints[], subject: Der, names: rea
   return undefined;
 }
 
-export function usageBreach(all: readonly Constraints[], wanted: readonly Usage[]): string | undefined {
+export function usageConstraintProblem(all: readonly Constraints[], wanted: readonly Usage[]): string | undefined {
   for (const { ca, usages } of all) {
     if (!usages || usages.includes(ANY_USAGE)) continue;
     const missing = wanted.find((usage) => !usages.includes(USAGE_OIDS[usage]));

@@ -66,7 +66,7 @@ export function rootWeaknesses(root: X509Certificate): string[] {
 }
 
 function apply(checks: Check[], certificate: X509Certificate, issuer?: X509Certificate): string[] {
-  const named = (fault: string): string => `the certificate ${oneLine(certificate.subject)} ${fault}`;
+  const named = (problem: string): string => `the certificate ${oneLine(certificate.subject)} ${problem}`;
   try {
     return checks.flatMap((check) => check(certificate, issuer) || []).map(named);
   } catch {

@@ -5,7 +5,7 @@ import type { SourceRegistry } from '../../sources/registry.ts';
 import type { EvidenceContext } from '../pods/evidence-reconciler.ts';
 import { EvidenceReconciler } from '../pods/evidence-reconciler.ts';
 import { ReconcileLoop } from '../reconcile-loop.ts';
-import type { Publication } from '../trust-bundles/tally.ts';
+import type { Publication } from '../trust-bundles/publication.ts';
 import { ClassReconciler, type ClassState } from './reconciler.ts';
 
 interface ControllerContext extends Omit<EvidenceContext, 'className' | 'isPublished'> {

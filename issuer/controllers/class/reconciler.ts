@@ -13,7 +13,7 @@ import type { OpenSource, SourceRegistry } from '../../sources/registry.ts';
 import type { Source, SourceContext } from '../../sources/source.ts';
 import { parseSource } from '../../sources/table.ts';
 import type { EvidenceReconciler } from '../pods/evidence-reconciler.ts';
-import { type Publication, publicationWarnings } from '../trust-bundles/tally.ts';
+import { type Publication, publicationWarnings } from '../trust-bundles/publication.ts';
 import { AdditionalTrust } from './additional-trust.ts';
 import { type Health, isReady, statusFor } from './status.ts';
 
@@ -101,7 +101,7 @@ export class ClassReconciler {
       policy,
       probeRoots: policy.usages.includes('client') ? found.probeRoots : undefined,
       serving,
-      trust: roots && { roots, pem: bundlePem(roots), signers: found.signers },
+      trust: roots && { roots, bundle: bundlePem(roots), signers: found.signers },
       source: opened.name,
       ca: (found.status ?? pods) && { ...found.status, ...pods },
       accounts: found.accounts,
@@ -143,7 +143,7 @@ export class ClassReconciler {
     const offered = ({ policy, serving, trust, probeRoots, problem }: ClassState): unknown[] => [
       policy,
       serving,
-      trust?.pem,
+      trust?.bundle,
       trust?.signers,
       probeRoots?.newest,
       probeRoots?.control,

@@ -17,8 +17,8 @@ import { getsBundle } from '../../policy/access.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { SourceContext } from '../../sources/source.ts';
 import { ReconcileLoop } from '../reconcile-loop.ts';
-import { TrustEvents } from '../trust-bundles/events.ts';
 import { LedgerStore } from './ledger-store.ts';
+import { TrustEvents } from './trust-events.ts';
 import { evictForTrust, planEvictions, withPlanned } from './trust-evictor.ts';
 
 export interface EvidenceContext extends SourceContext {
@@ -127,7 +127,7 @@ export class EvidenceReconciler {
     if (summary !== this.#summary) this.#changed();
     this.#summary = summary;
 
-    if (isStored) for (const { target } of plans) await evictForTrust(this.#context, events, target);
+    if (isStored) for (const { chosen } of plans) await evictForTrust(this.#context, events, chosen);
     const isRunning = ({ name, namespace, uid }: Pod): boolean => workloads.pods.get(name, namespace)?.uid === uid;
     await this.#trustEvents.reconcile(behind, this.#roster, this.#class?.ca ?? {}, isRunning);
     return behind.length > 0 || !isStored ? clock.now() + BUSY_PAUSE_MS : undefined;

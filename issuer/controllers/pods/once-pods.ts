@@ -14,7 +14,7 @@ import type { Runtime } from '../../runtime/runtime.ts';
 
 const PASS_MS = 1000;
 /** Longer than an ordinary start under a low CPU limit. */
-const PATIENCE_MS = 15_000;
+const WARN_AFTER_MS = 15_000;
 /** A disruption budget opens and closes as replicas come back, and the certificate expires soon. */
 const EVICTION_RETRY_MS = 4000;
 const EVICTIONS_PER_NAMESPACE = { burst: 20, perSecond: 2 };
@@ -41,7 +41,7 @@ export class OncePods {
     for (const pod of this.#workloads.pods.values()) {
       if (!pod.once || !this.#isServed(pod)) continue;
       const { runningSince = Infinity } = pod.once;
-      if (now - runningSince > PATIENCE_MS) this.#warnOfWait(pod);
+      if (now - runningSince > WARN_AFTER_MS) this.#warnOfWait(pod);
       const due = pod.credentials.filter(({ name }) => now >= dueAt(pod, name));
       const credential = this.#runtime.settings.eviction && due.find(({ evictsForRenewal }) => evictsForRenewal);
       if (credential) toEvict.push({ pod, credential, triedAt: this.#triedAt.get(pod.uid) ?? 0 });

@@ -13,7 +13,7 @@ import type { SourceContext } from '../../sources/source.ts';
 
 export interface PlannedEviction {
   workload: string;
-  target: Behind;
+  chosen: Behind;
   eviction: Eviction;
 }
 
@@ -24,13 +24,13 @@ const ENTRY_MS = 60_000;
 
 /** At most one pod of each workload. It may be evicted only once the plan is in the ledger, which makes replicas agree. */
 export function planEvictions(behind: Behind[], pods: Pod[], { evictions }: Ledger, now: number): PlannedEviction[] {
-  const targets = behind.filter(({ credential, reason }) => credential.evicts && isFixedByRestart(reason));
-  if (targets.length === 0) return [];
+  const evictable = behind.filter(({ credential, reason }) => credential.evicts && isFixedByRestart(reason));
+  if (evictable.length === 0) return [];
   const members = groupBy(
     pods.filter((pod) => !pod.finished && (pod.owner || pod.credentials.some(({ evicts }) => evicts))),
     workloadOf,
   );
-  const plans = [...groupBy(targets, ({ pod }) => workloadOf(pod))].flatMap(([workload, candidates]) => {
+  const plans = [...groupBy(evictable, ({ pod }) => workloadOf(pod))].flatMap(([workload, candidates]) => {
     const all = members.get(workload) ?? [];
     const last = evictions.get(workload);
     const pod = nextToEvict(
@@ -39,10 +39,10 @@ export function planEvictions(behind: Behind[], pods: Pod[], { evictions }: Ledg
       last,
       now,
     );
-    const target = candidates.find((each) => each.pod === pod);
-    if (!target) return [];
-    const isRetry = last?.uid === target.pod.uid && now < last.at + ENTRY_MS;
-    return { workload, target, eviction: isRetry ? last : { uid: target.pod.uid, at: now, members: all.length } };
+    const chosen = candidates.find((each) => each.pod === pod);
+    if (!chosen) return [];
+    const isRetry = last?.uid === chosen.pod.uid && now < last.at + ENTRY_MS;
+    return { workload, chosen, eviction: isRetry ? last : { uid: chosen.pod.uid, at: now, members: all.length } };
   });
   // At random, so that workloads whose budgets never open cannot starve the others.
   const start = Math.floor(Math.random() * plans.length);

@@ -28,7 +28,7 @@ export interface TrustFacts {
   /** In the order in which large bundles get room. */
   classes: ClassBundle[];
   ownNamespace: string;
-  issuerTrust: Content;
+  issuerBundle: Content;
   issuerAddress: Content | undefined;
 }
 
@@ -79,7 +79,7 @@ export function planTrust(namespace: Namespace, present: TrustConfigMap | undefi
 }
 
 function entriesFor(namespace: Namespace, present: TrustConfigMap | undefined, facts: TrustFacts): Entry[] {
-  const { classes, issuerTrust, issuerAddress, ownNamespace } = facts;
+  const { classes, issuerBundle, issuerAddress, ownNamespace } = facts;
   // What an unreadable class has published stays.
   const given = classes.filter(({ name, policy }) =>
     policy ? getsBundle(policy, namespace, ownNamespace) : present?.keys.has(trustKeyOf(name)),
@@ -88,7 +88,7 @@ function entriesFor(namespace: Namespace, present: TrustConfigMap | undefined, f
   if (!isServed && given.length === 0) return [];
   const usual = (isServed ? classes : given).find(({ name }) => name === DEFAULT_CLASS);
   return [
-    { key: ISSUER_CA_KEY, content: issuerTrust },
+    { key: ISSUER_CA_KEY, content: issuerBundle },
     { key: ISSUER_ADDRESS_KEY, content: issuerAddress },
     ...(isServed || usual ? [{ key: BUNDLE_KEY, className: usual?.name, content: usual?.content }] : []),
     ...given.map(({ name, content }) => ({ key: trustKeyOf(name), className: name, content })),

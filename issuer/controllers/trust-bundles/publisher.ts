@@ -17,7 +17,7 @@ import type { ClassState } from '../class/reconciler.ts';
 import { BundleCopies } from './bundle-copies.ts';
 import type { Content, TrustFacts, TrustPlan } from './plan.ts';
 import { planTrust, staleEntries, surplusKeys } from './plan.ts';
-import { type Publication, type Target, tally } from './tally.ts';
+import { type PlannedConfigMap, type Publication, tally } from './publication.ts';
 import { type Write, WriteQueue } from './write-queue.ts';
 
 export class TrustPublisher {
@@ -29,7 +29,7 @@ export class TrustPublisher {
   readonly #changed: () => void;
   #contents = new Map<string, Content>();
   #classes = new Map<string, Publication>();
-  #issuerTrust = '';
+  #issuerBundle = '';
 
   /** `requeue` asks for another `publish`, and `changed` tells that a Publication has changed. */
   constructor(
@@ -59,7 +59,7 @@ export class TrustPublisher {
   }
 
   isServingRootPublished(root: X509Certificate): boolean {
-    return this.#issuerTrust.includes(String(root));
+    return this.#issuerBundle.includes(String(root));
   }
 
   /** Whether a change to this object can wait for the next `publish`. */
@@ -68,26 +68,26 @@ export class TrustPublisher {
   }
 
   /** Starts the writes that are due. Returns the time at which it should run again. */
-  async publish(classes: [name: string, state: ClassState][], issuerTrust: string): Promise<number | undefined> {
-    if (!issuerTrust) return undefined;
-    const facts = this.#factsFrom(classes, issuerTrust);
-    const targets = this.#workloads.namespaces.values().flatMap((each) => this.#targetFor(each, facts) ?? []);
+  async publish(classes: [name: string, state: ClassState][], issuerBundle: string): Promise<number | undefined> {
+    if (!issuerBundle) return undefined;
+    const facts = this.#factsFrom(classes, issuerBundle);
+    const configMaps = this.#workloads.namespaces.values().flatMap((each) => this.#configMapFor(each, facts) ?? []);
     const copies = this.#copies.wanted(facts.classes);
-    const progress = this.#queue.update(new Map([...targets, ...copies].map(({ key, write }) => [key, write])));
-    const found = tally(facts.classes, targets, copies, progress);
+    const progress = this.#queue.update(new Map([...configMaps, ...copies].map(({ key, write }) => [key, write])));
+    const found = tally(facts.classes, configMaps, copies, progress);
     const before = this.#classes;
     this.#classes = found.classes;
     if (!isDeepStrictEqual(before, found.classes)) this.#changed();
 
-    await this.#writeCaBundle(issuerTrust);
-    if (found.hasIssuerTrust && this.#issuerTrust !== issuerTrust) {
-      this.#issuerTrust = issuerTrust;
+    await this.#writeCaBundle(issuerBundle);
+    if (found.hasIssuerBundle && this.#issuerBundle !== issuerBundle) {
+      this.#issuerBundle = issuerBundle;
       this.#changed();
     }
     return this.#queue.requeueAt;
   }
 
-  #factsFrom(classes: [string, ClassState][], issuerTrust: string): TrustFacts {
+  #factsFrom(classes: [string, ClassState][], issuerBundle: string): TrustFacts {
     // A bundle is hashed only when it has changed.
     const known = this.#contents;
     this.#contents = new Map();
@@ -102,15 +102,15 @@ export class TrustPublisher {
       `${Number(Boolean(this.#classes.get(name)?.tooLargeIn.length))} ${this.#own.classes.get(name)?.metadata?.creationTimestamp} ${name}`;
     return {
       classes: classes
-        .map(([name, { policy, trust }]) => ({ name, policy, content: trust && contentOf(trust.pem) }))
+        .map(([name, { policy, trust }]) => ({ name, policy, content: trust && contentOf(trust.bundle) }))
         .sort((a, b) => (rank(a.name) < rank(b.name) ? -1 : 1)),
       ownNamespace: this.#runtime.settings.namespace,
-      issuerTrust: contentOf(issuerTrust),
+      issuerBundle: contentOf(issuerBundle),
       issuerAddress: address ? contentOf(address) : undefined,
     };
   }
 
-  #targetFor(namespace: Namespace, facts: TrustFacts): Target | undefined {
+  #configMapFor(namespace: Namespace, facts: TrustFacts): PlannedConfigMap | undefined {
     const ref = { namespace: namespace.name, name: TRUST_CONFIG_MAP };
     const present = this.#own.trustConfigMaps.get(ref.name, ref.namespace);
     const isSelected = facts.classes.some(({ policy }) => policy && sharesTrustWith(policy, namespace));
@@ -148,8 +148,8 @@ export class TrustPublisher {
     await cluster.apply(CONFIG_MAPS, { metadata: { ...ref, labels }, data: Object.fromEntries(data) });
   }
 
-  async #writeCaBundle(trust: string): Promise<void> {
-    const caBundle = toBase64(trust);
+  async #writeCaBundle(bundle: string): Promise<void> {
+    const caBundle = toBase64(bundle);
     for (const configuration of this.#own.webhookConfigurations.values()) {
       const { webhooks = [] } = configuration;
       if (webhooks.every(({ clientConfig }) => clientConfig.caBundle === caBundle)) continue;

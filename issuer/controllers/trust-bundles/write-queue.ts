@@ -1,6 +1,6 @@
 /**
  * Paces the writes of objects that others can refuse, slow down or undo. No write waits for another's answer, and an
- * object that gives trouble costs a few calls a minute.
+ * object whose writes keep failing costs a few calls a minute.
  */
 
 import { backoffMs } from '../../../shared/process/clock.ts';
@@ -19,7 +19,7 @@ export interface Progress {
   /** Whether there is still reason to wait for this version. */
   isPending: boolean;
   /** Why podtls has stopped waiting. It goes on trying. */
-  trouble?: string;
+  problem?: string;
 }
 
 interface Attempts {
@@ -34,7 +34,7 @@ interface Attempts {
   error?: string;
 }
 
-const PATIENCE_MS = 5000;
+const WRITE_TIMEOUT_MS = 5000;
 const MAX_PAUSE_MS = 15_000;
 /** An object that is left alone for this long starts afresh. */
 const FORGET_MS = 60_000;
@@ -78,7 +78,7 @@ export class WriteQueue {
     const now = this.#runtime.clock.now();
     const times = [...this.#attempts.values()].flatMap(({ notBefore, failingSince = -Infinity }) => [
       notBefore,
-      failingSince + PATIENCE_MS,
+      failingSince + WRITE_TIMEOUT_MS,
     ]);
     const next = times.reduce((least, time) => (time > now && time < least ? time : least), Infinity);
     return this.#waiting.length > 0 ? Math.min(next, now + SLOW_MS) : next;
@@ -103,9 +103,9 @@ export class WriteQueue {
       }
       this.#waiting.push([key, write]);
     }
-    if (now - (last?.failingSince ?? now) >= PATIENCE_MS)
-      return { isPending: false, trouble: last?.error ?? 'the API server has not answered' };
-    if (isWritten && last.count >= FIGHT_WRITES) return { isPending: false, trouble: 'something undoes each write' };
+    if (now - (last?.failingSince ?? now) >= WRITE_TIMEOUT_MS)
+      return { isPending: false, problem: last?.error ?? 'the API server has not answered' };
+    if (isWritten && last.count >= FIGHT_WRITES) return { isPending: false, problem: 'something undoes each write' };
     return { isPending: !isWritten };
   }
 

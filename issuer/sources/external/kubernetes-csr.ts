@@ -6,7 +6,7 @@ import { toBase64 } from '../../../kube/secrets.ts';
 import { Refusal } from '../../../shared/contract/refusal.ts';
 import type { Signer, SourceKind, SourceRights } from '../source.ts';
 import { SIGNER_DESCRIPTION, type SourceContext, unusable } from '../source.ts';
-import { acceptAnswer, decodeAnswer, describeCondition, requestAnnotations, usageWords } from './answer.ts';
+import { acceptAnswer, decodeAnswer, describeCondition, requestAnnotations, usageWords } from './check-answer.ts';
 import type { SignerWatches } from './signer-client.ts';
 import { SIGNER_TIMEOUT_MS, SignerClient, watchSigner } from './signer-client.ts';
 

@@ -7,7 +7,7 @@ import type { SigningJob } from '../source.ts';
 
 /**
  * Why an answer must be dropped for its subject. A pod that already runs must keep renewing when its class gains a
- * `spec.subject`, so it gets the certificate and a notice.
+ * `spec.subject`, so it gets the certificate and a warning.
  */
 export function subjectProblem(leaf: X509Certificate, job: SigningJob, signer: string): string | undefined {
   const { identity, csr, request } = job;
@@ -25,7 +25,7 @@ export function subjectProblem(leaf: X509Certificate, job: SigningJob, signer: s
     ? `${difference}: let ${signer} keep the CSR's subject, or take what it changes out of spec.subject`
     : `${difference}: the pod's sidecar is too old to ask for that, so recreate the pod`;
   if (wasAsked && !request.renewal) return message;
-  request.notices.push({ reason: 'SubjectDiffers', message });
+  request.problems.push({ reason: 'SubjectDiffers', message });
   return undefined;
 }
 

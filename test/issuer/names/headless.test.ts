@@ -39,7 +39,7 @@ test('they add no Kerberos principal, and take none away', () => {
     principalNames({
       ...contextOf({ pod: member('peers'), services }),
       entries: parseNameEntries(entries),
-      notices: [],
+      problems: [],
     }).sort();
   expect(principals('services')).toEqual([...svc('more'), ...svc('peers')]);
   expect(principals('services, pod')).toEqual([...svc('more'), ...svc('peers'), ...svc('web-0.peers')]);

@@ -35,7 +35,7 @@ export function contextOf(world) {
   return {
     pod: trimPod(pod),
     policy: parsePolicy('test', { namespaceSelector: {}, source: {}, allow: { names: [...PERMISSIONS], ...allow } }),
-    domains: { cluster: world.domain ?? 'cluster.local', trust: 'trust.example' },
+    domains: { cluster: world.domain ?? 'cluster.local', spiffe: 'trust.example' },
     facts: {
       selectingServices: (selected) => index.selecting(selected),
       service: (namespace, name) => trimmed.find((each) => each.namespace === namespace && each.name === name),

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { NOTICES } from '../../../issuer/events/notices.ts';
+import { EVENT_TYPES } from '../../../issuer/events/reasons.ts';
 import { matchesPattern, parseDnsPattern } from '../../../issuer/policy/patterns.ts';
 import { classSpec } from '../../../issuer/policy/policy.ts';
 import { SOURCES } from '../../../issuer/sources/table.ts';
@@ -111,7 +111,7 @@ test('the manual lists every reason of a condition', () => {
     .join('');
   const found = [...source.matchAll(/(?:reason: |unusable\(\s*)'(\w+)'/g)].map(([, reason]) => reason);
   // The others are the reasons of Events, and of our approval of a CertificateSigningRequest.
-  const reasons = found.filter((reason) => !(reason in NOTICES || reason in REFUSALS || reason === 'PodtlsPolicy'));
+  const reasons = found.filter((reason) => !(reason in EVENT_TYPES || reason in REFUSALS || reason === 'PodtlsPolicy'));
   const listed = ['The Ready condition', 'Other conditions']
     .flatMap((heading) => rows('reference/classes', heading))
     .map(([reason]) => code(reason)[0]);
@@ -131,7 +131,7 @@ test('the page on names lists every entry, and the page on Events only reasons t
   expect(rows('reference/names', 'Entries').map(([entry]) => code(entry)[0])).toEqual(NAME_ENTRY_FORMS);
   const reasons = rows('reference/events', 'Events from `podtls-issuer`').flatMap(([cell]) => code(cell));
   expect(reasons).not.toEqual([]);
-  expect(Object.keys({ ...REFUSALS, ...NOTICES })).toEqual(expect.arrayContaining(reasons));
+  expect(Object.keys({ ...REFUSALS, ...EVENT_TYPES })).toEqual(expect.arrayContaining(reasons));
 });
 
 test("the page on security lists every resource in the issuer's roles", () => {

@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { nameBreach, usageBreach } from '../../../../issuer/ca/imported/constraints.ts';
+import { nameConstraintProblem, usageConstraintProblem } from '../../../../issuer/ca/imported/constraints.ts';
 import { openImportedCa } from '../../../../issuer/ca/imported/imported-ca.ts';
 import { signLeaf } from '../../../../shared/x509/authority.ts';
 import { bundlePem } from '../../../../shared/x509/certificate.ts';
@@ -145,17 +145,17 @@ describe("podtls and OpenSSL agree on a root's constraints", () => {
   ])('%s', (constraint, forbidden) => {
     const parent = makeCa('Root', { key: root.key, extensions: { nameConstraints: `critical,${constraint}` } });
     const ca = open(middle, parent.cert);
-    const breach = nameBreach(ca.constraints, distinguishedName(identity), listNames(identity));
-    expect(breach).toEqual(forbidden && expect.stringContaining(forbidden));
+    const problem = nameConstraintProblem(ca.constraints, distinguishedName(identity), listNames(identity));
+    expect(problem).toEqual(forbidden && expect.stringContaining(forbidden));
     if (forbidden) expect(() => expectWorks(ca, parent.cert)).toThrow(/subtree violation/);
     else expectWorks(ca, parent.cert);
   });
 
   test('an extended key usage', () => {
     const ca = open(makeCa('Sub', { parent: root, extensions: { extendedKeyUsage: 'serverAuth' } }), root.cert);
-    expect(usageBreach(ca.constraints, ['server'])).toBeUndefined();
+    expect(usageConstraintProblem(ca.constraints, ['server'])).toBeUndefined();
     expectWorks(ca, root.cert);
-    expect(usageBreach(ca.constraints, ['server', 'client'])).toMatch(/forbids the usage client/);
+    expect(usageConstraintProblem(ca.constraints, ['server', 'client'])).toMatch(/forbids the usage client/);
     expect(() => verifyStrictly(leafOf(ca), root.cert, '-purpose', 'sslclient')).toThrow(/purpose/);
   });
 });

@@ -10,7 +10,13 @@ import { InvalidValue } from '../../../shared/values/errors.ts';
 import { chainExpiry, fieldsOf, validityOf } from '../../../shared/x509/certificate.ts';
 import { chainProblem, leafProblem } from '../../../shared/x509/chain.ts';
 import { listNames, readExtendedUsages, USAGE_OIDS } from '../../../shared/x509/profile.ts';
-import { constraintsOf, depthProblem, MIN_LEAF_MS, nameBreach, usageBreach } from '../../ca/imported/constraints.ts';
+import {
+  constraintsOf,
+  depthProblem,
+  MIN_LEAF_MS,
+  nameConstraintProblem,
+  usageConstraintProblem,
+} from '../../ca/imported/constraints.ts';
 import { buildChain, type Chain, chainPem, readCertificates } from '../../ca/imported/tls-secret.ts';
 import type { Signed, SigningJob } from '../source.ts';
 import { subjectProblem } from './subject.ts';
@@ -72,7 +78,7 @@ export function acceptAnswer(
     (end - start <= MIN_LEAF_MS ? `it expires within ${MIN_LEAF_MS / 1000}s` : undefined);
   if (problem) throw dropped(signer, problem);
   if (end < notAfter) {
-    job.request.notices.push({
+    job.request.problems.push({
       reason: 'CAExpiring',
       message: `the certificate is cut short, because the CA of ${signer} expires at ${timestamp(end)}: renew that CA`,
     });
@@ -85,8 +91,8 @@ function constraintProblem([leaf, ...issuers]: Chain, { identity, usages }: Sign
   const constraints = constraintsOf(issuers);
   return (
     depthProblem(issuers) ??
-    nameBreach(constraints, fieldsOf(leaf).subject, listNames(identity)) ??
-    usageBreach(constraints, usages)
+    nameConstraintProblem(constraints, fieldsOf(leaf).subject, listNames(identity)) ??
+    usageConstraintProblem(constraints, usages)
   );
 }
 

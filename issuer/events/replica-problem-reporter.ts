@@ -1,4 +1,4 @@
-/** Keeps an `IssuerFault` Event on the issuer's Deployment for each fault of this replica. */
+/** Keeps an `IssuerFault` Event on the issuer's Deployment for each problem of this replica. */
 
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
@@ -10,7 +10,7 @@ import type { EventRecorder } from './recorder.ts';
 /** The metric counts the others too. */
 const MAX_EVENTS = 20;
 
-export class FaultReporter {
+export class ReplicaProblemReporter {
   readonly #runtime: Runtime;
   readonly #ongoing: OngoingEvents<string>;
   readonly #replica = randomUUID();
@@ -22,8 +22,8 @@ export class FaultReporter {
 
   /** Called every few seconds. */
   report(): void {
-    const { faults, settings } = this.#runtime;
-    const target = {
+    const { replicaProblems, settings } = this.#runtime;
+    const object = {
       apiVersion: 'apps/v1',
       kind: 'Deployment',
       namespace: settings.namespace,
@@ -31,15 +31,15 @@ export class FaultReporter {
       uid: '',
     };
     const current = new Map(
-      faults
+      replicaProblems
         .all()
         .slice(0, MAX_EVENTS)
-        .map((fault) => [`${this.#replica} ${fault.kind} ${fault.subject}`, fault]),
+        .map((problem) => [`${this.#replica} ${problem.kind} ${problem.subject}`, problem]),
     );
-    for (const slot of this.#ongoing.details()) if (!current.has(slot)) this.#ongoing.end(target, slot);
+    for (const slot of this.#ongoing.details()) if (!current.has(slot)) this.#ongoing.end(object, slot);
     for (const [slot, { kind, message }] of current)
       this.#ongoing.report(
-        target,
+        object,
         slot,
         { reason: 'IssuerFault', message: `${kind} at ${hostname()}: ${message}` },
         slot,

@@ -14,7 +14,7 @@ export interface CaView extends Omit<ClassCaStatus, 'roots'> {
 }
 
 /** A CA, and the object whose annotations steer it. */
-export interface Target {
+export interface RotatableCa {
   title: string;
   resource: Resource<KubeObject>;
   ref: Ref;
@@ -23,8 +23,8 @@ export interface Target {
   read(): Promise<CaView>;
 }
 
-export function classTarget(client: Client, name: string): Target {
-  async function read(): ReturnType<Target['read']> {
+export function classCa(client: Client, name: string): RotatableCa {
+  async function read(): ReturnType<RotatableCa['read']> {
     const object = await client.get(CLASSES, { name });
     if (!object)
       throw new Failure(EXIT.cluster, `there is no CredentialClass ${name}: "podtls status" lists the classes`);
@@ -40,11 +40,11 @@ export function classTarget(client: Client, name: string): Target {
   return { title: `the CA of class ${name}`, resource: CLASSES, ref: { name }, className: name, read };
 }
 
-export async function servingTarget(client: Client, podtlsNamespace?: string): Promise<Target> {
+export async function servingCa(client: Client, podtlsNamespace?: string): Promise<RotatableCa> {
   const { namespace, webhook } = await findInstallation(client, podtlsNamespace);
   if (!webhook) throw new Failure(EXIT.cluster, NOT_INSTALLED);
   if (client.missingRights.size > 0)
     throw new Failure(EXIT.cluster, `you may not ${[...client.missingRights]}: ask for that right`);
-  const read: Target['read'] = async () => ({ roots: servingRoots(await findInstallation(client)) });
+  const read: RotatableCa['read'] = async () => ({ roots: servingRoots(await findInstallation(client)) });
   return { title: 'the serving CA', resource: SECRETS, ref: { namespace, name: SERVING_CA_SECRET }, read };
 }

@@ -7,7 +7,7 @@ import type { Copy } from './bundle-copies.ts';
 import type { ClassBundle, Entry, TrustPlan } from './plan.ts';
 import type { Progress, Write } from './write-queue.ts';
 
-export interface Target {
+export interface PlannedConfigMap {
   key: string;
   namespace: string;
   plan: TrustPlan;
@@ -31,10 +31,10 @@ const MAX_NAMED = 10;
 
 export function tally(
   bundles: ClassBundle[],
-  targets: Target[],
+  configMaps: PlannedConfigMap[],
   copies: Copy[],
   progress: Map<string, Progress>,
-): { classes: Map<string, Publication>; hasIssuerTrust: boolean } {
+): { classes: Map<string, Publication>; hasIssuerBundle: boolean } {
   const classes = new Map<string | undefined, Publication>(
     bundles.map(({ name, content }) => [
       name,
@@ -43,27 +43,27 @@ export function tally(
   );
   const ownersOf = (entries: Pick<Entry, 'className'>[]): Publication[] =>
     unique(entries.flatMap(({ className }) => classes.get(className) ?? []));
-  let hasIssuerTrust = true;
-  for (const { key, namespace, plan, stale, withdrawn } of targets.toSorted((a, b) => (a.key < b.key ? -1 : 1))) {
-    const { isPending, trouble } = progress.get(key) ?? {};
+  let hasIssuerBundle = true;
+  for (const { key, namespace, plan, stale, withdrawn } of configMaps.toSorted((a, b) => (a.key < b.key ? -1 : 1))) {
+    const { isPending, problem } = progress.get(key) ?? {};
     for (const name of plan.tooLarge) classes.get(name)?.tooLargeIn.push(namespace);
     if (isPending) for (const each of ownersOf(stale)) each.pem = '';
-    if (isPending && stale.some(({ className }) => !className)) hasIssuerTrust = false;
-    if (!trouble) continue;
-    // Trouble with no class's own key must still show somewhere.
+    if (isPending && stale.some(({ className }) => !className)) hasIssuerBundle = false;
+    if (!problem) continue;
+    // A problem that concerns no single class is reported on all of them.
     const concerned = ownersOf([...stale, ...withdrawn.map((className) => ({ className }))]);
     for (const each of concerned.length > 0 ? concerned : ownersOf(plan.entries))
-      each.refusedIn.push({ namespace, cause: trouble });
+      each.refusedIn.push({ namespace, cause: problem });
   }
   for (const copy of copies) {
-    const { isPending, trouble } = progress.get(copy.key) ?? {};
+    const { isPending, problem } = progress.get(copy.key) ?? {};
     for (const each of ownersOf([copy])) {
       if (isPending) each.pem = '';
-      if (trouble) each.failures.push(`${copy.key} cannot be written: ${trouble}`);
+      if (problem) each.failures.push(`${copy.key} cannot be written: ${problem}`);
     }
   }
   for (const each of classes.values()) if (each.tooLargeIn.length > 0) each.pem = '';
-  return { classes: classes as Map<string, Publication>, hasIssuerTrust };
+  return { classes: classes as Map<string, Publication>, hasIssuerBundle };
 }
 
 export function publicationWarnings({ tooLargeIn, refusedIn, failures }: Publication): Warning[] {

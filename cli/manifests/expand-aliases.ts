@@ -18,7 +18,7 @@ import { InvalidValue } from '../../shared/values/errors.ts';
 const MAX_COPIED_NODES = 100_000;
 
 export function expand(document: Document): void {
-  const targets = aliasTargets(document);
+  const nodes = anchoredNodes(document);
   let copied = 0;
 
   function copy(node: unknown, within: Node[]): unknown {
@@ -26,10 +26,10 @@ export function expand(document: Document): void {
       throw new InvalidValue(`its aliases expand to more than ${MAX_COPIED_NODES} values: use fewer`);
     }
     if (isAlias(node)) {
-      const target = targets.get(node);
-      if (!target) throw new InvalidValue(`the alias *${node.source} has no anchor before it in the same document`);
-      if (within.includes(target)) throw new InvalidValue(`the anchor &${node.source} contains itself`);
-      return Object.assign(copy(target, [...within, target]) as Node, commentsOf(node));
+      const anchored = nodes.get(node);
+      if (!anchored) throw new InvalidValue(`the alias *${node.source} has no anchor before it in the same document`);
+      if (within.includes(anchored)) throw new InvalidValue(`the anchor &${node.source} contains itself`);
+      return Object.assign(copy(anchored, [...within, anchored]) as Node, commentsOf(node));
     }
     if (isScalar(node)) return Object.assign(node.clone(), { anchor: undefined });
     if (!isMap(node) && !isSeq(node)) return node;
@@ -56,14 +56,14 @@ function mergedPairs(value: unknown): Pair[] {
   return maps.flatMap(({ items }) => items);
 }
 
-function aliasTargets(document: Document): Map<Alias, Node | undefined> {
+function anchoredNodes(document: Document): Map<Alias, Node | undefined> {
   const anchors = new Map<string, Node>();
-  const targets = new Map<Alias, Node | undefined>();
+  const nodes = new Map<Alias, Node | undefined>();
   visit(document, (_key, node) => {
-    if (isAlias(node)) targets.set(node, anchors.get(node.source));
+    if (isAlias(node)) nodes.set(node, anchors.get(node.source));
     else if (isNode(node) && node.anchor) anchors.set(node.anchor, node);
   });
-  return targets;
+  return nodes;
 }
 
 function commentsOf({ comment, commentBefore, spaceBefore }: Node): object {

@@ -1,7 +1,7 @@
 import type { RefusalCode } from '../../shared/contract/refusal.ts';
 
 /** The reasons of Events other than refusals, each with its Event type. */
-export const NOTICES = {
+export const EVENT_TYPES = {
   LifetimeCapped: 'Warning',
   CAExpiring: 'Warning',
   NameLeftOut: 'Warning',
@@ -20,7 +20,7 @@ export const NOTICES = {
   EvictedForRenewal: 'Normal',
 } as const;
 
-export interface Notice {
-  reason: keyof typeof NOTICES | RefusalCode;
+export interface EventContent {
+  reason: keyof typeof EVENT_TYPES | RefusalCode;
   message: string;
 }
