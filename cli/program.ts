@@ -7,7 +7,7 @@ import { description, version } from '../package.json';
 import { FORMATS } from '../shared/contract/sidecar-config.ts';
 import { systemClock as clock } from '../shared/process/clock.ts';
 import { parseDuration } from '../shared/values/duration.ts';
-import { DEFAULT_INJECTION } from '../webhook/resources/defaults.ts';
+import { DEFAULT_INJECTION } from '../webhook/default-settings.ts';
 import { Client } from './cluster/client.ts';
 import { type ClusterEnvironment, type ClusterFlags, connectDirectly } from './cluster/kubeconfig.ts';
 import { connectThroughKubectl } from './cluster/kubectl.ts';

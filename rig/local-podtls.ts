@@ -9,7 +9,7 @@ import { fromBase64 } from '../kube/secrets.ts';
 import { DEFAULT_CLASS, WEBHOOK_SECRET } from '../shared/contract/names.ts';
 import { type Clock, systemClock } from '../shared/process/clock.ts';
 import { startCache, type WebhookCache } from '../webhook/cluster-facts.ts';
-import { DEFAULT_INJECTION } from '../webhook/resources/defaults.ts';
+import { DEFAULT_INJECTION } from '../webhook/default-settings.ts';
 import { createWebhookServer } from '../webhook/server/server.ts';
 import { MemoryCluster } from './memory-cluster.ts';
 import { until } from './until.ts';

@@ -12,7 +12,7 @@ export const LIMIT_RANGES: Resource<V1LimitRange> = { apiVersion: 'v1', kind: 'L
 export const QUOTAS: Resource<V1ResourceQuota> = { apiVersion: 'v1', kind: 'ResourceQuota', plural: 'resourcequotas' };
 
 const WEBHOOK_CONFIGURATION = 'podtls';
-/** An older LimitRange or quota refuses no pod. The API server still applies the true ones. */
+/** A cache of LimitRanges or quotas that is older than this is ignored. The API server still applies the current ones. */
 const MAX_AGE_SECONDS = 60;
 
 export interface WebhookCache {

@@ -6,7 +6,7 @@ import { type RootStatus, WEBHOOK_CONFIGURATIONS } from '../../kube/resources.ts
 import { fromBase64 } from '../../kube/secrets.ts';
 import { timestamp } from '../../shared/process/clock.ts';
 import { parseCertificates, rootId, validityOf } from '../../shared/x509/certificate.ts';
-import { DEFAULT_INJECTION } from '../../webhook/resources/defaults.ts';
+import { DEFAULT_INJECTION } from '../../webhook/default-settings.ts';
 import { type Client, ifKnown, type Known } from './client.ts';
 
 export interface Installation {

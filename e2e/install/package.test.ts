@@ -6,7 +6,7 @@ import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
-import { DEFAULT_INJECTION } from '../../webhook/resources/defaults.ts';
+import { DEFAULT_INJECTION } from '../../webhook/default-settings.ts';
 import { run, tools } from '../support/run.ts';
 import { ROOT } from '../support/settings.ts';
 

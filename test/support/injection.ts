@@ -1,6 +1,6 @@
 import jsonPatch from 'fast-json-patch';
+import { DEFAULT_INJECTION } from '../../webhook/default-settings.ts';
 import { inject } from '../../webhook/inject/inject.ts';
-import { DEFAULT_INJECTION } from '../../webhook/resources/defaults.ts';
 
 /** A pod with one container. A key without "/" in `annotations` gets `podtls.io/`. */
 export function podWith(spec = {}, annotations = {}) {

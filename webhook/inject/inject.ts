@@ -4,13 +4,13 @@ import { type PodRequest, parseAnnotations } from '../../shared/annotations/pars
 import { INJECTED_LABEL, isExemptNamespace } from '../../shared/contract/names.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { survey } from '../reinjection/earlier-injection.ts';
-import { placeSidecar } from '../reinjection/placement.ts';
+import { placeSidecar } from '../reinjection/sidecar-placement.ts';
 import type { InjectionContext, InjectionSettings } from '../settings.ts';
 import { patchMounts } from './mounts.ts';
 import { append, type Operation, reconcile, setKey } from './patch.ts';
 import type { Pod } from './pod.ts';
-import { placeRunners } from './reload-container.ts';
-import { findObstacle } from './rules.ts';
+import { findPodProblem } from './refusal-rules.ts';
+import { placeReloadContainers } from './reload-container.ts';
 import { checkContainerCount, encodeWithinLimit } from './size-limits.ts';
 import { patchSystemTrust } from './system-trust.ts';
 import { buildVolumes } from './volumes.ts';
@@ -35,8 +35,8 @@ function buildPatch(pod: Pod, namespace: string, context: InjectionContext): Ope
   const { spec } = pod;
   checkContainerCount(spec);
   const found = survey(pod);
-  const obstacle = findObstacle(pod, request, found);
-  if (obstacle) throw new InvalidValue(obstacle);
+  const problem = findPodProblem(pod, request, found);
+  if (problem) throw new InvalidValue(problem);
 
   const placement = placeSidecar(spec, request, found, context);
   const volumes = buildVolumes(spec, request.credentials);
@@ -50,7 +50,7 @@ function buildPatch(pod: Pod, namespace: string, context: InjectionContext): Ope
     ...shareProcesses(spec, request),
     ...setKey('/metadata/labels', pod.metadata?.labels, INJECTED_LABEL, 'true'),
   ];
-  patch.push(...placeRunners(pod, patch, request.credentials, context, placement.isKept));
+  patch.push(...placeReloadContainers(pod, patch, request.credentials, context, placement.isKept));
   return patch;
 }
 

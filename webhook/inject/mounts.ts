@@ -6,17 +6,18 @@ import { filesVolumeName } from '../../shared/contract/injected-pod.ts';
 import { FILES_SUBDIRECTORY } from '../../shared/contract/sidecar-config.ts';
 import { InvalidValue, quote } from '../../shared/values/errors.ts';
 import type { Survey } from '../reinjection/earlier-injection.ts';
-import type { Placement } from '../reinjection/placement.ts';
+import type { Placement } from '../reinjection/sidecar-placement.ts';
 import { type Operation, reconcile } from './patch.ts';
 
 interface Folder {
   /** As the user wrote it. */
   path: string;
+  /** Normalised, and with a slash at its end. */
   real: string;
 }
 
 /** Where a credential is mounted. */
-interface Target extends Folder {
+interface CredentialFolder extends Folder {
   credential: Credential;
 }
 
@@ -29,13 +30,13 @@ export function patchMounts(
   const { others, ourVolumes, wasInjected } = found;
   // Other annotations, or another release, may have put our mounts elsewhere.
   const mayHaveMoved = wasInjected && !placement.isKept;
-  const targets = credentials.map((credential) => ({
+  const folders = credentials.map((credential) => ({
     credential,
     path: credential.mountPath,
     real: resolved(credential.mountPath),
   }));
   return others.flatMap(({ container, pointer, startOrder }) => {
-    const given = targets.filter(({ credential }) => credential.options.containers?.includes(container.name) ?? true);
+    const given = folders.filter(({ credential }) => credential.options.containers?.includes(container.name) ?? true);
     const wanted = given.map(({ credential }) => mountOf(credential, startOrder <= placement.startsAfter));
     const isInOurPlace = (mount: V1VolumeMount): boolean =>
       wanted.some(({ name, mountPath }) => mount.name === name && mount.mountPath === mountPath);
@@ -50,20 +51,25 @@ export function patchMounts(
 }
 
 /** Throws InvalidValue unless each credential's folder can be mounted beside the user's own mounts. */
-function checkPlaces(spec: V1PodSpec, container: V1Container, theirs: V1VolumeMount[], given: Target[]): void {
+function checkPlaces(
+  spec: V1PodSpec,
+  container: V1Container,
+  theirs: V1VolumeMount[],
+  given: CredentialFolder[],
+): void {
   const taken = theirs.map(({ mountPath }) => folderAt(mountPath));
   for (const { devicePath } of container.volumeDevices ?? []) taken.push(folderAt(devicePath));
-  for (const target of given) {
-    const { credential, path, real } = target;
-    const isInside = (other: Folder): boolean => other !== target && other.real.startsWith(real);
+  for (const folder of given) {
+    const { credential, path, real } = folder;
+    const isInside = (other: Folder): boolean => other !== folder && other.real.startsWith(real);
     const clash = (taken.find(isInside) ?? given.find(isInside))?.path;
     if (clash) {
       throw new InvalidValue(
         `container ${container.name} has a mount at ${clash}, where podtls would mount ${path}: ${fix(credential)}`,
       );
     }
-    const parent = theirs[parentIndex(taken, target)];
-    // A mount that is there already was written by a user who knows that its folder exists, or it has run before.
+    const parent = theirs[parentIndex(taken, folder)];
+    // If the container already has this mount, its folder exists: the user wrote the mount, or the pod has run before.
     if (parent && !container.volumeMounts?.some(({ mountPath }) => mountPath === path)) {
       checkParent(spec, container, credential, parent);
     }
@@ -100,9 +106,9 @@ function checkOwnMount({ name }: V1Container, mount: V1VolumeMount, credentials:
   );
 }
 
-/** Of the deepest folder that holds the target, or -1. */
-function parentIndex(taken: Folder[], target: Target): number {
-  const parents = taken.filter(({ real }) => target.real.startsWith(real));
+/** The index of the deepest folder that holds the credential's folder, or -1. */
+function parentIndex(taken: Folder[], folder: CredentialFolder): number {
+  const parents = taken.filter(({ real }) => folder.real.startsWith(real));
   const [deepest] = parents.sort((a, b) => b.real.length - a.real.length);
   return deepest ? taken.indexOf(deepest) : -1;
 }

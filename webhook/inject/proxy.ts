@@ -11,7 +11,7 @@ const DEFAULT_MAX_CONNECTIONS = 640;
 /** What a connection costs at worst, which is while its client sends faster than the app reads. */
 const MIB_PER_CONNECTION = 0.25;
 
-/** The options that suggest an app which reads the files. By exclusion, so that a new option errs on the safe side. */
+/** The options that suggest that the app reads the files. A new option counts as one, which is the safe assumption. */
 const FILE_OPTIONS = Object.keys(CREDENTIAL_OPTIONS).filter(
   (option) => !/^(class|names|lifetime|usages|key-type|proxy.*)$/.test(option),
 );
@@ -24,7 +24,7 @@ export function proxyConfig(
   if (!routes) return {};
   return {
     proxy: { routes, clients, maxConnections: maxConnectionsOf(credential) },
-    // The proxy takes new roots by itself, but that is no evidence about an app that reads the files too.
+    // The proxy loads new roots by itself, but an app that also reads the files may still hold the old ones.
     onTrustChange: mayReadFiles(credential, containers) ? credential.onTrustChange : 'watched',
   };
 }

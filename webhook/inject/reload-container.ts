@@ -7,14 +7,14 @@ import { SIDECAR_NAME } from '../../shared/contract/names.ts';
 import { RUNNER_SCRIPT, runnerName } from '../../shared/contract/reload-command.ts';
 import { type FileName, fileNameOf } from '../../shared/contract/sidecar-config.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
-import { contains, isRunner } from '../reinjection/earlier-injection.ts';
+import { contains, isReloadContainer } from '../reinjection/earlier-injection.ts';
 import { fitResources } from '../resources/fit-to-limits.ts';
+import { findResourceProblem } from '../resources/problems.ts';
 import { chooseResources } from '../resources/sidecar-resources.ts';
-import { findMisfit } from '../resources/violations.ts';
 import type { InjectionContext, ResourceDefaults } from '../settings.ts';
 import { type Operation, patchedSpec } from './patch.ts';
 import { appContainerOf, type Pod } from './pod.ts';
-import { runnerDirectoryOf, runnerMounts } from './reload-volume.ts';
+import { reloadDirectoryOf, reloadMounts } from './reload-volume.ts';
 import { checkCopySize } from './size-limits.ts';
 
 /** The shell is idle, but a command such as mongosh needs room while it runs. */
@@ -32,36 +32,39 @@ const PATH_VARIABLES: Record<string, FileName> = {
 };
 
 /**
- * The operations that follow `patch`, which has given the app its mounts. Runners come last among the init containers,
- * since those may prepare what the app mounts. `isKept` says that the pod has come back with the same annotations.
+ * The operations that follow `patch`, which has given the app its mounts. Reload containers come last among the
+ * init containers, since the others may prepare what the app mounts.
+ * `isKept` says that the pod has come back with the same annotations.
  */
-export function placeRunners(
+export function placeReloadContainers(
   pod: Pod,
   patch: Operation[],
   credentials: Credential[],
   context: InjectionContext,
   isKept: boolean,
 ): Operation[] {
-  if (!credentials.some(runnerDirectoryOf) && !pod.spec.initContainers?.some(isRunner)) return [];
+  if (!credentials.some(reloadDirectoryOf) && !pod.spec.initContainers?.some(isReloadContainer)) return [];
   const spec = patchedSpec(pod.spec, patch);
   const all = spec.initContainers ?? [];
-  const plain = { ...spec, initContainers: all.filter((each) => !isRunner(each)) };
+  const plain = { ...spec, initContainers: all.filter((each) => !isReloadContainer(each)) };
 
-  const runners: V1Container[] = [];
+  const reloadContainers: V1Container[] = [];
   for (const credential of credentials) {
     const { reload } = credential.options;
     if (reload?.kind !== 'exec') continue;
-    const wanted = buildRunner(credential, reload.command, chooseApp(plain, credential));
+    const wanted = buildReloadContainer(credential, reload.command, chooseApp(plain, credential));
     checkCopySize(wanted);
-    const found = all.find((each) => isRunner(each) && each.name === wanted.name);
-    // Amounts that another webhook has set stay.
-    const resources = (isKept && found?.resources) || resourcesFor(wanted, plain, runners, context);
-    runners.push(found && isKept && isCurrent(found, wanted) ? found : { ...wanted, resources });
+    const found = all.find((each) => isReloadContainer(each) && each.name === wanted.name);
+    // Another webhook may have changed the requests and limits, and its values stay.
+    const resources = (isKept && found?.resources) || resourcesFor(wanted, plain, reloadContainers, context);
+    reloadContainers.push(found && isKept && isCurrent(found, wanted) ? found : { ...wanted, resources });
   }
-  const outdated = all.flatMap((each, index) => (isRunner(each) && !runners.includes(each) ? index : []));
+  const outdated = all.flatMap((each, index) =>
+    isReloadContainer(each) && !reloadContainers.includes(each) ? index : [],
+  );
   return [
     ...outdated.reverse().map((index): Operation => ({ op: 'remove', path: `/spec/initContainers/${index}` })),
-    ...runners
+    ...reloadContainers
       .filter((each) => !all.includes(each))
       .map((value): Operation => ({ op: 'add', path: '/spec/initContainers/-', value })),
   ];
@@ -85,7 +88,7 @@ function containersOfUser({ containers, initContainers = [] }: V1PodSpec): V1Con
   return [...containers, ...initContainers.filter(({ name }) => name !== SIDECAR_NAME)];
 }
 
-function buildRunner(credential: Credential, command: string, app: V1Container): V1Container {
+function buildReloadContainer(credential: Credential, command: string, app: V1Container): V1Container {
   const { image, imagePullPolicy, envFrom, workingDir, volumeDevices, securityContext } = app;
   const { mountPath, options } = credential;
   const name = runnerName(credential.name);
@@ -101,11 +104,11 @@ function buildRunner(credential: Credential, command: string, app: V1Container):
     image,
     imagePullPolicy,
     restartPolicy: 'Always',
-    command: ['sh', '-c', RUNNER_SCRIPT, name, runnerDirectoryOf(credential) ?? '', command].map(literal),
-    env: [...ours, ...theirs.map((variable) => aboutApp(variable, app))],
+    command: ['sh', '-c', RUNNER_SCRIPT, name, reloadDirectoryOf(credential) ?? '', command].map(literal),
+    env: [...ours, ...theirs.map((variable) => referringToApp(variable, app))],
     envFrom,
     workingDir,
-    volumeMounts: [...(app.volumeMounts ?? []), ...runnerMounts(credential)],
+    volumeMounts: [...(app.volumeMounts ?? []), ...reloadMounts(credential)],
     volumeDevices,
     securityContext,
     terminationMessagePolicy: 'FallbackToLogsOnError',
@@ -117,8 +120,8 @@ function literal(text: string): string {
   return text.replaceAll('$', '$$$$');
 }
 
-/** Without a container's name, such a variable would hold the runner's own amounts. */
-function aboutApp(variable: V1EnvVar, { name }: V1Container): V1EnvVar {
+/** A `resourceFieldRef` that names no container would give the reload container's resources in place of the app's. */
+function referringToApp(variable: V1EnvVar, { name }: V1Container): V1EnvVar {
   const ref = variable.valueFrom?.resourceFieldRef;
   return ref
     ? { ...variable, valueFrom: { resourceFieldRef: { ...ref, containerName: ref.containerName || name } } }
@@ -126,18 +129,18 @@ function aboutApp(variable: V1EnvVar, { name }: V1Container): V1EnvVar {
 }
 
 function resourcesFor(
-  runner: V1Container,
+  reloadContainer: V1Container,
   plain: V1PodSpec,
-  runners: V1Container[],
+  reloadContainers: V1Container[],
   { limitRanges = [], quotas }: InjectionContext,
 ): V1ResourceRequirements {
   const usual = chooseResources(plain, containersOfUser(plain), {}, RESOURCES);
-  const pod = { ...plain, initContainers: [...(plain.initContainers ?? []), ...runners] };
+  const pod = { ...plain, initContainers: [...(plain.initContainers ?? []), ...reloadContainers] };
   const resources = fitResources(usual, { pod, options: {}, defaults: RESOURCES, limitRanges });
-  const sidecar = { ...runner, resources };
+  const sidecar = { ...reloadContainer, resources };
   const injected = { ...pod, initContainers: [...pod.initContainers, sidecar] };
-  const misfit = findMisfit({ plain: pod, injected, sidecar }, { limitRanges, quotas });
-  if (misfit) throw new InvalidValue(misfit);
+  const problem = findResourceProblem({ plain: pod, injected, sidecar }, { limitRanges, quotas });
+  if (problem) throw new InvalidValue(problem);
   return resources;
 }
 

@@ -14,7 +14,7 @@ export interface SidecarIdentity {
 
 const IMAGE_USER = 65_532;
 
-/** `imposed` is the sidecar's security context, where another webhook or the user has changed it. */
+/** `imposed` is the sidecar's security context, if another webhook or the user has changed it. */
 export function chooseIdentity(
   spec: V1PodSpec,
   containers: V1Container[],
@@ -33,7 +33,7 @@ export function chooseIdentity(
   const runAsUser = appUser ?? (spec.securityContext?.runAsUser === 0 ? IMAGE_USER : undefined);
   const sharedMode = spec.securityContext?.fsGroup === undefined ? 0o644 : 0o640;
   const actualUser = imposed ? (imposed.runAsUser ?? spec.securityContext?.runAsUser) : runAsUser;
-  // OpenShift's anyuid refuses any profile. A pod that meets Pod Security `restricted` states one.
+  // OpenShift's anyuid refuses any seccomp profile, and Pod Security `restricted` demands one, so we follow the pod.
   const usesSeccomp = [spec, ...containers].some(({ securityContext }) => securityContext?.seccompProfile);
   return {
     keyMode: appUser !== undefined && appUser === actualUser ? 0o600 : sharedMode,
@@ -57,7 +57,7 @@ function presetUser(spec: V1PodSpec, { credentials }: PodRequest): number | unde
     const stated = { ...spec.securityContext, ...appContainerOf(spec, credential)?.securityContext };
     // A stock image that is started as root changes to its own user.
     const user = stated.runAsUser || stockUser;
-    // Only a signal is worth a sidecar that is root.
+    // The sidecar runs as root only if it has to send a signal to an app that is root.
     if (user !== 0 || (reload?.kind === 'signal' && !stated.runAsNonRoot)) return user;
   }
   return undefined;

@@ -21,8 +21,8 @@ import {
 } from '../../shared/contract/sidecar-config.ts';
 import { isBusy } from '../../shared/sidecar-load.ts';
 import type { InjectionContext } from '../settings.ts';
-import type { Choices } from './choices.ts';
-import { runnerDirectoryOf, runnerMounts } from './reload-volume.ts';
+import { reloadDirectoryOf, reloadMounts } from './reload-volume.ts';
+import type { Choices } from './sidecar-choices.ts';
 import { ISSUER_VOLUME, STATE_VOLUME, TOKEN_FILE } from './volumes.ts';
 
 /** Lists the containers that the sidecar's user and resources were chosen for. */
@@ -72,7 +72,7 @@ export function buildSidecar(request: PodRequest, choices: Choices, settings: In
         name: filesVolumeName(credential),
         mountPath: defaultMountPath(credential.name),
       })),
-      ...request.credentials.flatMap(runnerMounts),
+      ...request.credentials.flatMap(reloadMounts),
       { name: STATE_VOLUME, mountPath: STATE_DIRECTORY },
       { name: ISSUER_VOLUME, mountPath: ISSUER_DIRECTORY, readOnly: true },
     ],
@@ -117,7 +117,7 @@ function credentialConfig(credential: Credential, keyMode: number): CredentialCo
     fileNames: options['file-names'],
     passwordEnv: passwordVariable(credential)[0]?.name,
     reload: options.reload,
-    runnerDirectory: runnerDirectoryOf(credential),
+    runnerDirectory: reloadDirectoryOf(credential),
     verify: options['verify-port']?.[0],
     verifyPorts: options['verify-port'],
     verifyGraceSeconds: options['verify-grace'],

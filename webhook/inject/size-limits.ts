@@ -6,10 +6,10 @@ import type { Operation } from './patch.ts';
 
 export const MAX_CONTAINERS = 256;
 const MAX_OWN_CONTAINERS = 16;
-/** It also keeps the sidecar's configuration within the longest variable with which Linux starts a process. */
+/** This limit also keeps the sidecar's configuration within the longest variable with which Linux starts a process. */
 const MAX_PATCH_KIB = 128;
 export const MAX_REVIEW_MIB = 4;
-/** A value of two bytes takes up to a hundred once it is parsed. */
+/** A value that takes two bytes as JSON takes up to a hundred bytes of memory once it is parsed. */
 export const MAX_REVIEW_VALUES = 50_000;
 
 /** Our own containers do not count, so that a pod which we admitted passes again. */
@@ -34,7 +34,7 @@ export function encodeWithinLimit(patch: Operation[]): string {
   return `[${operations.join(',')}]`;
 }
 
-/** For a copy of a user's container, whose strings can be megabytes. Encoding it first would copy them again. */
+/** Refuses a copy of a user's container before it is encoded, since its strings can be megabytes long. */
 export function checkCopySize(container: V1Container): void {
   if (textLength(container) > MAX_PATCH_KIB * 1024) throw patchTooLarge();
 }

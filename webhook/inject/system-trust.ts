@@ -4,19 +4,19 @@ import { annotationKey, type Credential } from '../../shared/annotations/credent
 import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../../shared/contract/system-trust.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import type { Survey } from '../reinjection/earlier-injection.ts';
-import type { Placement } from '../reinjection/placement.ts';
+import type { Placement } from '../reinjection/sidecar-placement.ts';
 import type { Operation } from './patch.ts';
 
 /** OpenSSL, Python and Go read the first. The others are for curl, Python's requests and Node. */
 const PEM_VARIABLES = ['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'REQUESTS_CA_BUNDLE', 'NODE_EXTRA_CA_CERTS'];
-/** Images often set the second, and a pod's variable would replace the image's. So it is only the fallback. */
+/** JAVA_TOOL_OPTIONS is only the fallback, since images often set it and the pod's value would replace the image's. */
 const JAVA_VARIABLES = ['JDK_JAVA_OPTIONS', 'JAVA_TOOL_OPTIONS'];
-/** Java needs no password to read a store's certificates, and ours would not fit a store that the command line names. */
+/** We pass no password: Java needs none to read certificates, and ours would be wrong for a store that the app names. */
 const JAVA_FLAG = '-Djavax.net.ssl.trustStore=';
 
 export function patchSystemTrust(credentials: Credential[], found: Survey, placement: Placement): Operation[] {
   const asking = credentials.filter(({ options }) => options['system-trust']);
-  // Other annotations may have put the files elsewhere, or asked for them where these do not.
+  // The annotations of an earlier injection may have put the files elsewhere, or given them to other containers.
   const mayHaveMoved = found.wasInjected && !placement.isKept;
   if (asking.length === 0 && !mayHaveMoved) return [];
   return found.others.flatMap(({ container: { name, env, envFrom }, pointer, startOrder }): Operation[] => {

@@ -3,7 +3,7 @@ import type { Credential } from '../../shared/annotations/credential.ts';
 import { FILES_VOLUME, FURTHER_FILES_PREFIX, filesVolumeName } from '../../shared/contract/injected-pod.ts';
 import { ISSUER_ADDRESS_KEY, ISSUER_CA_KEY, TOKEN_AUDIENCE, TRUST_CONFIG_MAP } from '../../shared/contract/names.ts';
 import { isRunnerName } from '../../shared/contract/reload-command.ts';
-import { runnerVolumes } from './reload-volume.ts';
+import { reloadVolumes } from './reload-volume.ts';
 
 export const STATE_VOLUME = 'podtls-state';
 /** The token and the issuer's CA. Only the sidecar mounts it. */
@@ -18,7 +18,7 @@ export function buildVolumes(spec: V1PodSpec, credentials: Credential[]): V1Volu
   const trust = { name: TRUST_CONFIG_MAP, optional: true, items: keys.map((key) => ({ key, path: key })) };
   return [
     ...credentials.map((credential) => memoryVolume(filesVolumeName(credential), [credential])),
-    ...credentials.flatMap(runnerVolumes),
+    ...credentials.flatMap(reloadVolumes),
     memoryVolume(STATE_VOLUME, credentials),
     { name: ISSUER_VOLUME, projected: { sources: [{ serviceAccountToken: token }, { configMap: trust }] } },
   ];

@@ -24,7 +24,7 @@ export interface Survey {
 export function survey({ metadata, spec }: Pod): Survey {
   const volumes = spec.volumes ?? [];
   const tokens = new Set(volumes.filter(holdsOurToken).map(({ name }) => name));
-  const all = containersOf(spec).filter(({ container }) => !isRunner(container));
+  const all = containersOf(spec).filter(({ container }) => !isReloadContainer(container));
   const sidecar = all.find(
     ({ container, startOrder }) =>
       container.name === SIDECAR_NAME &&
@@ -48,13 +48,13 @@ export function survey({ metadata, spec }: Pod): Survey {
 }
 
 /** Whether we added this container, to run a reload command. */
-export function isRunner({ name, restartPolicy, volumeMounts }: V1Container): boolean {
+export function isReloadContainer({ name, restartPolicy, volumeMounts }: V1Container): boolean {
   return (
     restartPolicy === 'Always' && isRunnerName(`${name}`) && (volumeMounts ?? []).some((mount) => mount.name === name)
   );
 }
 
-/** The containers that were there when `sidecar` was injected. One that came later must not change it. */
+/** The containers that were there when `sidecar` was injected. A container added later must not change the sidecar. */
 export function containersSeenBy(sidecar: V1Container, others: V1Container[]): V1Container[] {
   const names = sidecar.env?.find(({ name }) => name === CONTAINERS_ENV)?.value?.split(',', MAX_CONTAINERS) ?? [];
   return others.filter(({ name }) => names.includes(name));

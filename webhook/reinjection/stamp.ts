@@ -9,7 +9,7 @@ import type { PodRequest } from '../../shared/annotations/parse.ts';
 export const STAMP_ENV = 'PODTLS_INJECTED';
 
 export interface Stamp {
-  /** Stands for the release, its settings and the annotations. A sidecar with another one is replaced whole. */
+  /** A digest of the release, its settings and the annotations. A sidecar with another digest is replaced whole. */
   origin: string;
   /** A digest of the security context. */
   security: string;
@@ -38,7 +38,7 @@ export function readStamp({ env }: V1Container): Partial<Stamp> {
   }
 }
 
-/** The API server returns fields in an order of its own. */
+/** Sorts the fields, since the API server returns them in an order of its own. */
 export function securityDigest({ securityContext = {} }: V1Container): string {
   const fields = Object.entries(securityContext).filter(([, value]) => value !== undefined);
   return digestOf(JSON.stringify(fields.sort(([a], [b]) => (a < b ? -1 : 1))));

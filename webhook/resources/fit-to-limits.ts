@@ -38,7 +38,7 @@ export function defaultLimitsOf(item: V1LimitRangeItem): Record<string, string> 
   return (item as { default?: Record<string, string> }).default;
 }
 
-/** Amounts from annotations stay as they are. Where nothing fits, the result is the closest, and `findMisfit` says why. */
+/** Amounts from annotations stay as they are. If nothing fits, it gives the closest, which `findResourceProblem` refuses. */
 export function fitResources(usual: V1ResourceRequirements, fitting: Fitting): V1ResourceRequirements {
   if (fitting.limitRanges.length === 0 && !fitting.pod.resources) return usual;
   const named = itemsOf(fitting.limitRanges, 'Container').flatMap((item) =>
@@ -73,7 +73,7 @@ function fitOne(resource: string, usual: V1ResourceRequirements, fitting: Fittin
     limit = Math.max(Math.min(limit, most), least, range.minLimit, askedRequest ?? 0);
   }
   if (askedRequest !== undefined) return { request: askedRequest, limit };
-  // Without a request the sidecar would get its limit for one.
+  // The API server would set a missing request to the limit.
   const needsRequest = range.needsRequest || (limit !== undefined && limit > range.maxRequest);
   if (usualRequest === undefined && !needsRequest) return { limit };
   const least = Math.max(range.minRequest, roundUp(resource, (limit ?? 0) / ratio));

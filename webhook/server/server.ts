@@ -4,7 +4,7 @@ import { Counter, Histogram, type Registry } from 'prom-client';
 import { loggerOptions } from '../../shared/process/log.ts';
 import type { ServingPair } from '../../shared/process/serving.ts';
 import type { ClusterFacts, InjectionSettings } from '../settings.ts';
-import { type Body, BodyReader } from './body.ts';
+import { type Body, BodyReader } from './body-reader.ts';
 import { type AdmissionResponse, RESULTS, refusal, review } from './review.ts';
 
 export const ADMISSION_ROUTE = '/mutate';

@@ -70,6 +70,6 @@ test.each([
     { volumes: [{ name: 'podtls-trust', configMap: { name: 'podtls-trust' } }] },
     {},
   ],
-])('%s is no obstacle, or removes one', (_what, spec, annotations) => {
+])('%s is no problem, or removes one', (_what, spec, annotations) => {
   expect(patchFor(podWith(spec, annotations))).not.toEqual([]);
 });

@@ -18,23 +18,24 @@ const APP = {
 const RELOAD = { reload: 'exec:echo $(HEAP) $$,' };
 const withApp = (annotations = RELOAD, app = {}, spec = {}) =>
   podWith({ containers: [{ ...APP, ...app }], ...spec }, annotations);
-const runnerOf = (pod, name = 'podtls-reload') => pod.spec.initContainers.find((each) => each.name === name);
+const reloadContainerOf = (pod, name = 'podtls-reload') => pod.spec.initContainers.find((each) => each.name === name);
 const initNames = (pod) => pod.spec.initContainers.map(({ name }) => name);
 
-test("the runner is the last init container, with the app's surroundings and none of its ports, probes or hooks", () => {
+test("the reload container is the last init container, with the app's surroundings and none of its ports, probes or hooks", () => {
   const annotations = { ...RELOAD, 'mount-path': '/tls', 'file-names': 'tls.crt=a.crt' };
   const pod = injected(withApp(annotations, {}, { initContainers: [{ name: 'migrate', image: 'x' }] }));
   const { image, workingDir, envFrom, securityContext } = APP;
-  const runner = runnerOf(pod);
+  const reloadContainer = reloadContainerOf(pod);
   expect(initNames(pod)).toEqual(['podtls', 'migrate', 'podtls-reload']);
-  expect(runner).toMatchObject({ image, workingDir, envFrom, securityContext, restartPolicy: 'Always' });
-  for (const field of ['args', 'ports', 'readinessProbe', 'lifecycle']) expect(runner).not.toHaveProperty(field);
-  expect(runner.command.at(-1)).toBe('echo $$(HEAP) $$$$,');
-  expect(runner.env).toContainEqual({ name: 'PODTLS_CERT', value: '/tls/a.crt' });
-  expect(runner.env.at(-1).valueFrom.resourceFieldRef.containerName).toBe('app');
+  expect(reloadContainer).toMatchObject({ image, workingDir, envFrom, securityContext, restartPolicy: 'Always' });
+  for (const field of ['args', 'ports', 'readinessProbe', 'lifecycle'])
+    expect(reloadContainer).not.toHaveProperty(field);
+  expect(reloadContainer.command.at(-1)).toBe('echo $$(HEAP) $$$$,');
+  expect(reloadContainer.env).toContainEqual({ name: 'PODTLS_CERT', value: '/tls/a.crt' });
+  expect(reloadContainer.env.at(-1).valueFrom.resourceFieldRef.containerName).toBe('app');
 
   const shared = { name: 'podtls-reload', mountPath: configOf(pod).credentials[0].runnerDirectory };
-  expect(runner.volumeMounts).toEqual([...pod.spec.containers[0].volumeMounts, shared]);
+  expect(reloadContainer.volumeMounts).toEqual([...pod.spec.containers[0].volumeMounts, shared]);
   expect(sidecarOf(pod).volumeMounts).toContainEqual(shared);
   expect(pod.spec.volumes.map(({ name }) => name)).toContain(shared.name);
   expect(pod.spec).not.toHaveProperty('shareProcessNamespace');
@@ -46,7 +47,7 @@ test.each([
   [{ 'reload-container': 'app' }, 'redis:7'],
 ])('with %j the image is %s', (annotations, image) => {
   const pod = podWith({ containers: [{ name: 'first', image: 'first' }, APP] }, { ...RELOAD, ...annotations });
-  expect(runnerOf(injected(pod)).image).toBe(image);
+  expect(reloadContainerOf(injected(pod)).image).toBe(image);
 });
 
 test.each([
@@ -58,17 +59,20 @@ test.each([
     { requests: { cpu: '200m', memory: '256Mi' }, limits: { cpu: '200m', memory: '256Mi' } },
   ],
 ])('a %s pod stays so', (_, resources, expected) => {
-  expect(runnerOf(injected(withApp(RELOAD, { resources }))).resources).toEqual(expected);
+  expect(reloadContainerOf(injected(withApp(RELOAD, { resources }))).resources).toEqual(expected);
 });
 
-test('a pod that comes again keeps its runner, which follows a changed app, and goes with the annotation', () => {
+test('a pod that comes again keeps its reload container, which follows a changed app, and goes with the annotation', () => {
   const pod = injected(withApp({ ...RELOAD, 'peer.podtls.io/reload': 'exec:true' }));
   expect(initNames(pod)).toEqual(['podtls', 'podtls-reload', 'podtls-reload-peer']);
-  runnerOf(pod).resources = { limits: { memory: '1Gi' } };
+  reloadContainerOf(pod).resources = { limits: { memory: '1Gi' } };
   expect(patchFor(pod)).toEqual([]);
 
   pod.spec.containers[0].image = 'redis:8';
-  expect(runnerOf(injected(pod))).toMatchObject({ image: 'redis:8', resources: { limits: { memory: '1Gi' } } });
+  expect(reloadContainerOf(injected(pod))).toMatchObject({
+    image: 'redis:8',
+    resources: { limits: { memory: '1Gi' } },
+  });
 
   delete pod.metadata.annotations['podtls.io/reload'];
   const after = injected(pod);
@@ -84,7 +88,7 @@ test.each([
   expect(() => patchFor(pod)).toThrow(reason);
 });
 
-test("the runner's start says nothing about when the app read its roots", () => {
+test("the reload container's start says nothing about when the app read its roots", () => {
   const running = (name, startedAt) => [{ name, state: { running: { startedAt } } }];
   const status = {
     initContainerStatuses: running('podtls-reload', '2020-01-01'),

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { DEFAULT_INJECTION } from '../../../webhook/resources/defaults.ts';
+import { DEFAULT_INJECTION } from '../../../webhook/default-settings.ts';
 import { configOf, injected, podWith, sidecarOf } from '../../support/injection.ts';
 
 const as = (...users) => users.map((runAsUser, index) => ({ name: `c${index}`, securityContext: { runAsUser } }));

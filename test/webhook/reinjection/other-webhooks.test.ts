@@ -104,6 +104,6 @@ test.each([
   ['gets the folder from an init container', under({ emptyDir: {} }, readOnly, setUpAt('/etc/app'))],
   ['only shares a prefix', under({ emptyDir: {} }, { ...readOnly, mountPath: '/etc/ap' })],
   ['has the folder, says the user by writing the mount', own],
-])('a parent that %s is no obstacle', (_what, pod) => {
+])('a parent that %s is no problem', (_what, pod) => {
   expect(patchFor(injected(pod))).toEqual([]);
 });

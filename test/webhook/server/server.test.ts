@@ -1,6 +1,6 @@
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { DEFAULT_INJECTION } from '../../../webhook/resources/defaults.ts';
+import { DEFAULT_INJECTION } from '../../../webhook/default-settings.ts';
 import { createWebhookServer } from '../../../webhook/server/server.ts';
 import { injected, patchFor, podWith } from '../../support/injection.ts';
 

@@ -7,8 +7,8 @@ import { amountIn, containersTotal, type PodResources, quantityOf } from './amou
 import { LEAST_LIMITS } from './fit-to-limits.ts';
 
 /**
- * A pod requests the larger of an init container's amount and the later containers' sum, so up to that sum is free.
- * `later` holds the containers that start after ours.
+ * A pod requests the larger of an init container's amount and the later containers' sum, so a request up to that sum
+ * adds nothing to the pod's. `later` holds the containers that start after ours.
  */
 export function withinTotal(
   usual: V1ResourceRequirements,

@@ -29,7 +29,7 @@ export class BodyReader {
       const timer = setTimeout(() => stream.destroy(), READ_TIMEOUT_MS);
       return respond().finally(() => clearTimeout(timer));
     });
-    this.#queue = turn.catch(() => {});
+    this.#queue = Promise.allSettled([turn]).then(() => {});
     return turn;
   }
 }

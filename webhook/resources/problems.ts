@@ -15,26 +15,29 @@ export interface Change {
   sidecar: V1Container;
 }
 
-/** The bound that is wrong, and what the rule is. */
-type Breach = [bound: Bound, resource: string, rule: string];
+/** Which request or limit does not fit, and the rule that it breaks, in words. */
+type Problem = [bound: Bound, resource: string, rule: string];
 
-export function findMisfit(change: Change, { limitRanges = [], quotas = [] }: ClusterFacts): string | undefined {
-  const checks: [what: string, breach: Breach | undefined][] = [
-    ["the pod's spec.resources", addedBy(change, podLevelBreach)],
+export function findResourceProblem(
+  change: Change,
+  { limitRanges = [], quotas = [] }: ClusterFacts,
+): string | undefined {
+  const checks: [what: string, problem: Problem | undefined][] = [
+    ["the pod's spec.resources", addedBy(change, podLevelProblem)],
     ...limitRanges.flatMap(({ metadata, spec }) =>
-      (spec?.limits ?? []).map((item): [string, Breach | undefined] => [
+      (spec?.limits ?? []).map((item): [string, Problem | undefined] => [
         `the LimitRange ${metadata?.name}`,
-        limitRangeBreach(item, change),
+        limitRangeProblem(item, change),
       ]),
     ),
-    ...quotas.map((quota): [string, Breach | undefined] => [
+    ...quotas.map((quota): [string, Problem | undefined] => [
       `the ResourceQuota ${quota.metadata?.name}`,
-      addedBy(change, (pod) => quotaBreach(quota, pod)),
+      addedBy(change, (pod) => quotaProblem(quota, pod)),
     ]),
   ];
-  const [what, breach] = checks.find(([, found]) => found) ?? [];
-  if (!breach) return undefined;
-  const [bound, resource, rule] = breach;
+  const [what, problem] = checks.find(([, found]) => found) ?? [];
+  if (!problem) return undefined;
+  const [bound, resource, rule] = problem;
   const noun = bound.slice(0, -1);
   const amount = quantityOf(resource, amountOf(change.sidecar.resources, bound, resource) ?? 0);
   const isSidecar = change.sidecar.name === SIDECAR_NAME;
@@ -48,12 +51,13 @@ export function findMisfit(change: Change, { limitRanges = [], quotas = [] }: Cl
   );
 }
 
-function addedBy({ plain, injected }: Change, check: (pod: V1PodSpec) => Breach | undefined): Breach | undefined {
-  const breach = check(injected);
-  return breach && !check(plain) ? breach : undefined;
+/** The problem that `check` finds in the injected pod, unless the pod has one without the sidecar too. */
+function addedBy({ plain, injected }: Change, check: (pod: V1PodSpec) => Problem | undefined): Problem | undefined {
+  const problem = check(injected);
+  return problem && !check(plain) ? problem : undefined;
 }
 
-function podLevelBreach(pod: V1PodSpec): Breach | undefined {
+function podLevelProblem(pod: V1PodSpec): Problem | undefined {
   if (!pod.resources) return undefined;
   for (const resource of ['cpu', 'memory']) {
     const budget = amountOf(pod.resources, 'requests', resource) ?? Infinity;
@@ -64,17 +68,17 @@ function podLevelBreach(pod: V1PodSpec): Breach | undefined {
   return undefined;
 }
 
-function limitRangeBreach(item: V1LimitRangeItem, change: Change): Breach | undefined {
+function limitRangeProblem(item: V1LimitRangeItem, change: Change): Problem | undefined {
   if (item.type === 'Container')
-    return itemBreach(item, (bound, name) => amountOf(change.sidecar.resources, bound, name));
+    return itemProblem(item, (bound, name) => amountOf(change.sidecar.resources, bound, name));
   if (item.type !== 'Pod') return undefined;
-  return addedBy(change, (pod) => itemBreach(item, (bound, name) => podTotal(pod, bound, name)));
+  return addedBy(change, (pod) => itemProblem(item, (bound, name) => podTotal(pod, bound, name)));
 }
 
-function itemBreach(
+function itemProblem(
   { type, min, max, maxLimitRequestRatio: ratios }: V1LimitRangeItem,
   amount: (bound: Bound, resource: string) => number | undefined,
-): Breach | undefined {
+): Problem | undefined {
   const each = `for each ${type.toLowerCase()}`;
   for (const resource of Object.keys({ ...min, ...max, ...ratios })) {
     for (const bound of BOUNDS) {
@@ -92,7 +96,7 @@ function itemBreach(
   return undefined;
 }
 
-function quotaBreach(quota: V1ResourceQuota, pod: V1PodSpec): Breach | undefined {
+function quotaProblem(quota: V1ResourceQuota, pod: V1PodSpec): Problem | undefined {
   if (!covers(quota, pod)) return undefined;
   const { hard = {}, used } = quota.status ?? {};
   for (const key of Object.keys(hard)) {

@@ -1,7 +1,7 @@
-import { version } from '../../package.json';
-import type { InjectionSettings } from '../settings.ts';
+import { version } from '../package.json';
+import type { InjectionSettings } from './settings.ts';
 
-/** What the chart's default values tell the webhook. A test holds the two together. */
+/** What the chart's default values tell the webhook. A test compares them with the chart. */
 export const DEFAULT_INJECTION: InjectionSettings = {
   namespace: 'podtls',
   image: `podtls:${version}`,

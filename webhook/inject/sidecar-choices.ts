@@ -2,7 +2,7 @@
 import type { V1Container, V1PodSpec, V1ResourceRequirements, V1SecurityContext } from '@kubernetes/client-node';
 import type { PodRequest } from '../../shared/annotations/parse.ts';
 import { fitResources } from '../resources/fit-to-limits.ts';
-import { withinTotal } from '../resources/once.ts';
+import { withinTotal } from '../resources/once-mode.ts';
 import { chooseResources } from '../resources/sidecar-resources.ts';
 import type { InjectionContext } from '../settings.ts';
 import { afterMeshProxies } from './pod.ts';
@@ -11,7 +11,8 @@ import { chooseIdentity, type SidecarIdentity } from './security-context.ts';
 
 const DEFAULT_METRICS_PORT = 9405;
 
-export interface Task {
+/** What the sidecar is made from. */
+export interface SidecarInputs {
   /** The pod without our containers. */
   plain: V1PodSpec;
   request: PodRequest;
@@ -26,14 +27,18 @@ export interface Choices {
   resources: V1ResourceRequirements;
 }
 
-/** `imposed` is the sidecar's security context, where others have changed it. */
-export function choose(task: Task, containers: V1Container[], imposed?: V1SecurityContext): Choices {
-  const { plain, request } = task;
+/** `imposed` is the sidecar's present security context, if another webhook or the user has changed it. */
+export function chooseForSidecar(
+  inputs: SidecarInputs,
+  containers: V1Container[],
+  imposed?: V1SecurityContext,
+): Choices {
+  const { plain, request } = inputs;
   const identity = chooseIdentity(plain, containers, request, imposed);
   const metricsPort = metricsPortOf(plain, request);
   checkProxyPorts(request.credentials, metricsPort);
   const proxies = request.credentials.map((credential) => proxyConfig(credential, containers));
-  return { identity, metricsPort, proxies, resources: resourcesFor(task, containers) };
+  return { identity, metricsPort, proxies, resources: resourcesFor(inputs, containers) };
 }
 
 export function metricsPortOf(spec: V1PodSpec, { options }: PodRequest): number | undefined {
@@ -41,7 +46,7 @@ export function metricsPortOf(spec: V1PodSpec, { options }: PodRequest): number 
   return port === 'off' ? undefined : port;
 }
 
-function resourcesFor({ plain, request, context }: Task, containers: V1Container[]): V1ResourceRequirements {
+function resourcesFor({ plain, request, context }: SidecarInputs, containers: V1Container[]): V1ResourceRequirements {
   const { options, credentials } = request;
   const { resources: defaults, limitRanges = [] } = context;
   let usual = chooseResources(plain, containers, options, withRoomForProxies(defaults, credentials));

@@ -6,9 +6,9 @@ import type { PodRequest } from '../../shared/annotations/parse.ts';
 import { filesVolumeName } from '../../shared/contract/injected-pod.ts';
 import { INJECT_ANNOTATION, SIDECAR_NAME } from '../../shared/contract/names.ts';
 import type { Survey } from '../reinjection/earlier-injection.ts';
-import { metricsPortOf } from './choices.ts';
 import type { Pod } from './pod.ts';
-import { runnerVolumes } from './reload-volume.ts';
+import { reloadVolumes } from './reload-volume.ts';
+import { metricsPortOf } from './sidecar-choices.ts';
 import { ISSUER_VOLUME, STATE_VOLUME } from './volumes.ts';
 
 type Rule = (pod: Pod, request: PodRequest, found: Survey) => string | undefined;
@@ -50,7 +50,7 @@ const volumeName: Rule = ({ spec }, { credentials }, { ourVolumes, others }) => 
     STATE_VOLUME,
     ISSUER_VOLUME,
     ...credentials.map(filesVolumeName),
-    ...credentials.flatMap(runnerVolumes).map(({ name }) => name),
+    ...credentials.flatMap(reloadVolumes).map(({ name }) => name),
   ];
   const clash = spec.volumes?.find(({ name }) => needed.includes(name) && !ourVolumes.has(name));
   if (!clash) return undefined;
@@ -98,10 +98,10 @@ const RULES = [
   processNamespace,
 ];
 
-export function findObstacle(pod: Pod, request: PodRequest, found: Survey): string | undefined {
+export function findPodProblem(pod: Pod, request: PodRequest, found: Survey): string | undefined {
   for (const rule of RULES) {
-    const obstacle = rule(pod, request, found);
-    if (obstacle) return obstacle;
+    const problem = rule(pod, request, found);
+    if (problem) return problem;
   }
   return undefined;
 }

@@ -2,15 +2,15 @@
 import type { V1Container, V1EnvVar, V1PodSpec, V1ResourceRequirements } from '@kubernetes/client-node';
 import type { PodRequest } from '../../shared/annotations/parse.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
-import { choose, type Task } from '../inject/choices.ts';
 import { append, type Operation } from '../inject/patch.ts';
 import { afterMeshProxies, type PlacedContainer } from '../inject/pod.ts';
 import { buildSidecar, containersVariable } from '../inject/sidecar.ts';
+import { chooseForSidecar, type SidecarInputs } from '../inject/sidecar-choices.ts';
 import { amountIn, amountOf, BOUNDS } from '../resources/amounts.ts';
 import { defaultLimitsOf, itemsOf } from '../resources/fit-to-limits.ts';
-import { findMisfit } from '../resources/violations.ts';
+import { findResourceProblem } from '../resources/problems.ts';
 import type { InjectionContext } from '../settings.ts';
-import { containersSeenBy, contains, isRunner, type Survey } from './earlier-injection.ts';
+import { containersSeenBy, contains, isReloadContainer, type Survey } from './earlier-injection.ts';
 import { readStamp, type Stamp, securityDigest, stampOf, stampVariable } from './stamp.ts';
 
 export interface Placement {
@@ -29,17 +29,17 @@ export function placeSidecar(
 ): Placement {
   const { sidecar, others } = found;
   const inits = (spec.initContainers ?? []).filter((each) => each !== sidecar?.container);
-  const plain = { ...spec, initContainers: inits.filter((each) => !isRunner(each)) };
-  const task = { plain, request, context };
+  const plain = { ...spec, initContainers: inits.filter((each) => !isReloadContainer(each)) };
+  const inputs = { plain, request, context };
   const containers = others.map(({ container }) => container);
-  const updates = sidecar && update(task, sidecar, containersSeenBy(sidecar.container, containers));
+  const updates = sidecar && update(inputs, sidecar, containersSeenBy(sidecar.container, containers));
   if (updates) return { startsAfter: sidecar.startOrder - 1, isKept: true, operations: updates };
 
   const index = afterMeshProxies(inits);
-  const value = buildSidecar(request, choose(task, containers), context);
+  const value = buildSidecar(request, chooseForSidecar(inputs, containers), context);
   value.env?.push(stampVariable(stampOf(value, request)));
-  check(task, value, index);
-  // The admission plugin AlwaysPullImages has had its turn, and would refuse any other policy.
+  checkResources(inputs, value, index);
+  // The admission plugin AlwaysPullImages may have set this policy, and would then refuse a pod with any other.
   if (sidecar?.container.imagePullPolicy === 'Always') value.imagePullPolicy = 'Always';
   const pointer = `/spec/initContainers/${index}`;
   const removal: Operation[] = sidecar ? [{ op: 'remove', path: sidecar.pointer }] : [];
@@ -50,31 +50,32 @@ export function placeSidecar(
   return { startsAfter: afterMeshProxies(spec.initContainers) - 1, isKept: false, operations };
 }
 
-function check({ plain, context }: Task, sidecar: V1Container, index: number): void {
+function checkResources({ plain, context }: SidecarInputs, sidecar: V1Container, index: number): void {
   const injected = { ...plain, initContainers: (plain.initContainers ?? []).toSpliced(index, 0, sidecar) };
-  const misfit = findMisfit({ plain, injected, sidecar }, context);
-  if (misfit) throw new InvalidValue(misfit);
+  const problem = findResourceProblem({ plain, injected, sidecar }, context);
+  if (problem) throw new InvalidValue(problem);
 }
 
-/** Changes only what is still as we wrote it. Undefined if the sidecar has to be replaced. */
-function update(task: Task, placed: PlacedContainer, seen: V1Container[]): Operation[] | undefined {
+/** Updates the fields that nobody else has changed since we wrote them. Undefined if the sidecar has to be replaced. */
+function update(inputs: SidecarInputs, placed: PlacedContainer, seen: V1Container[]): Operation[] | undefined {
   const { container: found, pointer } = placed;
   const stamp = readStamp(found);
   if (seen.length === 0 || !stamp.origin) return undefined;
   const ownSecurity = securityDigest(found) === stamp.security;
-  const choices = choose(task, seen, ownSecurity ? undefined : (found.securityContext ?? {}));
-  const wanted = buildSidecar(task.request, choices, task.context);
-  const next: Stamp = stampOf(wanted, task.request);
-  if (next.origin !== stamp.origin || !isWhole(found, wanted)) return undefined;
+  const choices = chooseForSidecar(inputs, seen, ownSecurity ? undefined : (found.securityContext ?? {}));
+  const wanted = buildSidecar(inputs.request, choices, inputs.context);
+  const next: Stamp = stampOf(wanted, inputs.request);
+  if (next.origin !== stamp.origin || !isIntact(found, wanted)) return undefined;
 
   const operations: Operation[] = [];
   if (!ownSecurity) next.security = stamp.security ?? '';
   else if (next.security !== stamp.security) {
     operations.push({ op: 'add', path: `${pointer}/securityContext`, value: wanted.securityContext });
   }
-  if (!isAsWritten(found.resources ?? {}, stamp.resources ?? {}, task.context)) next.resources = stamp.resources ?? {};
+  if (!isAsWritten(found.resources ?? {}, stamp.resources ?? {}, inputs.context))
+    next.resources = stamp.resources ?? {};
   else {
-    check(task, wanted, placed.startOrder);
+    checkResources(inputs, wanted, placed.startOrder);
     if (JSON.stringify(next.resources) !== JSON.stringify(stamp.resources)) {
       operations.push({ op: 'add', path: `${pointer}/resources`, value: wanted.resources });
     }
@@ -86,7 +87,7 @@ function update(task: Task, placed: PlacedContainer, seen: V1Container[]): Opera
 }
 
 /** Another webhook may move the image to a mirror or pin its digest, but another tag is another release. */
-function isWhole(found: V1Container, wanted: V1Container): boolean {
+function isIntact(found: V1Container, wanted: V1Container): boolean {
   const tagOf = ({ image = '' }: V1Container) => /:([^:/@]+)(?:@|$)/.exec(image.replace(/@.*/, ''))?.[1];
   const names = wanted.env?.map(({ name }) => ({ name }));
   return (
@@ -95,7 +96,7 @@ function isWhole(found: V1Container, wanted: V1Container): boolean {
   );
 }
 
-/** Whether the amounts are ours, but for those that a LimitRange has filled in. */
+/** Whether the requests and limits are still those that we wrote, apart from defaults that a LimitRange has added. */
 function isAsWritten(
   found: V1ResourceRequirements,
   written: V1ResourceRequirements,
