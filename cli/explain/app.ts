@@ -25,10 +25,8 @@ const SERVED_BY_EVENT: Record<string, Served> = {
 
 export function servedBy(credential: string, { events }: Evidence, injected: Injected): Served {
   const stale = gauge(injected, 'podtls_served_certificate_stale', credential);
-  if (stale === 1) return 'stale';
-  // A sidecar of release 0.1.0 lacks this gauge, and reports "not stale" before it has made a handshake.
-  const known = gauge(injected, 'podtls_served_certificate_known', credential);
-  if (known !== undefined) return known ? 'current' : 'unknown';
+  if (stale !== undefined) return stale ? 'stale' : 'current';
+  if (gauge(injected, 'podtls_served_certificate_known', credential) === 0) return 'unknown';
   const reported = [...reportedByPort(credential, events).values()];
   if (reported.includes('stale')) return 'stale';
   return reported.length > 0 && !reported.includes('unknown') ? 'current' : 'unknown';

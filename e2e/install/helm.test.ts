@@ -113,11 +113,9 @@ async function enforce() {
   );
 }
 
-test("after one forced upgrade from the last release, AKS's enforcer blocks Helm 4 no more", async () => {
-  const upgrade = (...flags) => helm4('upgrade', CHART, '--reuse-values', ...flags);
-  await enforce();
-  await expect(upgrade()).rejects.toThrow(/conflict.*admissionsenforcer/s);
-  await upgrade('--force-conflicts');
+test("AKS's enforcer does not block an upgrade with Helm 4", async () => {
+  const upgrade = () => helm4('upgrade', CHART, '--reuse-values');
+  await upgrade();
   await enforce();
   expect(await upgrade()).toContain('STATUS: deployed');
 });

@@ -16,8 +16,11 @@ import { installLastRelease, lastReleaseImage } from '../support/last-release.ts
 import { managedClass } from '../support/managed-class.ts';
 import { startWitnesses } from '../support/witness.ts';
 
-/** Fails every write of one namespace's ConfigMaps with a 500, which keeps the last release in the stage Publishing. */
-const brokenWebhook = (namespace) => ({
+/**
+ * Fails each update of a CA Secret that is already larger than `size`, and each dry run. The write that adds a root
+ * passes and the one that schedules it fails, which keeps the CA in the stage Publishing.
+ */
+const brokenWebhook = (secret, size) => ({
   apiVersion: 'admissionregistration.k8s.io/v1',
   kind: 'ValidatingWebhookConfiguration',
   metadata: { name: 'broken' },
@@ -26,9 +29,14 @@ const brokenWebhook = (namespace) => ({
       name: 'broken.example.com',
       admissionReviewVersions: ['v1'],
       sideEffects: 'None',
-      clientConfig: { service: { namespace, name: 'absent' } },
-      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
-      rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['configmaps'] }],
+      clientConfig: { service: { namespace: PODTLS_NAMESPACE, name: 'absent' } },
+      matchConditions: [
+        {
+          name: 'held',
+          expression: `request.name == '${secret}' && (request.dryRun || size(oldObject.data['ca.json']) > ${size})`,
+        },
+      ],
+      rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['secrets'] }],
     },
   ],
 });
@@ -38,7 +46,10 @@ test('each stage opens and finishes, old sidecars renew and hold the switch, and
 }, async () => {
   const [cluster] = await Promise.all([dedicatedCluster({ install: false }), lastReleaseImage()]);
   await installLastRelease(cluster);
-  await Promise.all([podtlsImage(), nodeImage()].map((image) => cluster.load(image)));
+  const [released, current] = await Promise.all(
+    [lastReleaseImage(), podtlsImage(), nodeImage()].map((image) => cluster.load(image)),
+  );
+  expect(current).not.toBe(released);
   const classes = {
     Steady: await managedClass(cluster, 'steady', '10s'),
     Retiring: await managedClass(cluster, 'retiring', '10s'),
@@ -55,6 +66,10 @@ test('each stage opens and finishes, old sidecars renew and hold the switch, and
     return JSON.parse(atob(data['ca.json'])).generations.map(({ key }) => key);
   };
 
+  const issuerImages = async () => [
+    ...new Set((await podsOf(cluster, 'issuer')).map(({ spec }) => spec.containers[0].image)),
+  ];
+
   await annotate(retiring);
   const annotations = { 'podtls.io/class': waiting.name, 'podtls.io/lifetime': '60s' };
   const old = await startWitnesses(waiting.ns, [
@@ -66,17 +81,18 @@ test('each stage opens and finishes, old sidecars renew and hold the switch, and
   await cluster.patch('CredentialClass', retiring.name, { spec: { lifetime: { max: '120s' } } });
   await annotate(waiting);
   await inStage(waiting, 'Waiting');
-  await cluster.create(brokenWebhook(publishing.name));
-  await eventually(() =>
-    expect(
-      publishing.ns.patch('ConfigMap', 'podtls-trust', { metadata: { labels: { at: `${Date.now()}` } } }),
-    ).rejects.toThrow('500'),
-  );
+  const secret = `podtls-ca-${publishing.name}`;
+  const { data } = await cluster.in(PODTLS_NAMESPACE).get('Secret', secret);
+  await cluster.create(brokenWebhook(secret, Math.round(data['ca.json'].length * 1.5)));
+  const dryRun = ['annotate', 'secret', secret, 'a=b', '-n', PODTLS_NAMESPACE, '--dry-run=server'];
+  await eventually(() => expect(cluster.kubectl(...dryRun)).rejects.toThrow('broken.example.com'));
   await annotate(publishing);
   for (const [stage, each] of Object.entries(classes)) await inStage(each, stage);
   const keysBefore = await Promise.all(Object.values(classes).map(storedKeys));
 
   await upgradePodtls(cluster);
+  expect(await issuerImages()).toEqual([current]);
+  for (const { name } of old) expect((await waiting.ns.get('Pod', name)).spec.initContainers[0].image).toBe(released);
   await cluster.delete('ValidatingWebhookConfiguration', 'broken');
   expect(await Promise.all(Object.values(classes).map(storedKeys))).toEqual(keysBefore);
   const renewed = async () =>
@@ -87,7 +103,7 @@ test('each stage opens and finishes, old sidecars renew and hold the switch, and
   for (const each of [steady, publishing])
     await eventually(async () => expect(await each.roles()).toEqual(['retired', 'signing']));
 
-  // Start times are all that is known of the old pods, and the loss of an issuer changes nothing about that.
+  // The old sidecars report that their apps have not reloaded, and that evidence survives the loss of each issuer.
   const stuck = ['old-a NotReloaded', 'old-b NotReloaded'];
   await eventually(async () => expect(await waiting.behind()).toEqual(stuck));
   await waiting.pastEarliestSwitch();
@@ -116,8 +132,10 @@ test('each stage opens and finishes, old sidecars renew and hold the switch, and
   await steady.pastEarliestSwitch();
   const keys = await Promise.all(Object.values(classes).map(storedKeys));
   await cluster.helm('rollback', 'podtls', '1', '-n', PODTLS_NAMESPACE, '--wait');
-  await eventually(async () => expect(await steady.ca()).not.toHaveProperty('podsBehind'), { timeout: 150_000 });
+  await eventually(async () => expect(await issuerImages()).toEqual([released]), { timeout: 150_000 });
   expect(await steady.roles()).toEqual(['retired', 'signing', 'next']);
   expect(await Promise.all(Object.values(classes).map(storedKeys))).toEqual(keys);
   await steady.ns.startPod({ name: 'after', annotations: { 'podtls.io/class': steady.name } });
+  await steady.ns.delete('Pod', 'holder');
+  await eventually(async () => expect((await steady.roles()).at(-1)).toBe('signing'));
 });

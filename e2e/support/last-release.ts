@@ -1,4 +1,7 @@
-/** The last release, built from its commit. */
+/**
+ * The last release, built from its commit. The working tree has the same version number until the next release, so
+ * tests tell the two apart by the name of the image.
+ */
 import { mkdirSync, mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Cluster } from './cluster.ts';
@@ -10,7 +13,7 @@ import { PODTLS_NAMESPACE } from './report.ts';
 import { run } from './run.ts';
 import { RUN_DIR } from './settings.ts';
 
-const COMMIT = 'f5b2c81';
+const COMMIT = '6a5f3d6';
 
 async function checkOut(folder: string): Promise<string> {
   mkdirSync(folder);

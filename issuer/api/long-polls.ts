@@ -103,7 +103,7 @@ export class LongPolls {
     const isNews = decision.version !== call.known;
     // A sidecar says that it knows an offer only once its files match it.
     const credential = !isNews && !refusal && credentialOf(live.pod, call);
-    if (credential) classes.evidenceOf(credential.class)?.hear(live.pod, credential, call.trust);
+    if (credential && call.trust) classes.evidenceOf(credential.class)?.hear(live.pod, credential, call.trust);
     if (decision.version !== poll.latest.version) poll.latest = { version: decision.version, since: performance.now() };
     const answerAt = Math.min(poll.deadline, isNews ? poll.latest.since + holdTimeOf(refusal) : Infinity);
     const leftMs = timeIsUp ? 0 : answerAt - performance.now();

@@ -7,7 +7,7 @@ import type { Pod, PodCredential } from '../cache/objects.ts';
 import type { Ledger } from './ledger.ts';
 import { entryKey, MAX_VERDICTS, readLedger } from './ledger.ts';
 import type { NewestRoot, Verdict } from './verdict.ts';
-import { judge, presumedVerdict, reportOfOldSidecar } from './verdict.ts';
+import { judge, presumedVerdict } from './verdict.ts';
 
 export interface Behind {
   pod: Pod;
@@ -70,12 +70,12 @@ export class Roster {
   }
 
   /** Takes the report of a pod whose files hold the present bundle. Returns whether its verdict has changed. */
-  hear(pod: Pod, credential: PodCredential, report: TrustReport | undefined): boolean {
+  hear(pod: Pod, credential: PodCredential, report: TrustReport): boolean {
     if (!this.#newest) return false;
     const key = entryKey(pod, credential);
     const now = this.#clock.now();
     const heard = this.#heard.get(key);
-    const verdict = judge(report ?? reportOfOldSidecar(pod, this.#newest, heard?.since ?? now), credential);
+    const verdict = judge(report, credential);
     if (!verdict) return false;
     const changed = verdict !== this.#verdictOn(pod, key);
     if (!changed && !heard && verdict === 'Trusts') return false;

@@ -32,14 +32,6 @@ export function judge(
   return startedWithRoot || loaded || probe === 'trusted' ? 'Trusts' : 'NotReloaded';
 }
 
-/**
- * Stands in for the report of a sidecar of release 0.1.0, which sends none. Its files held the root at `firstSeenAt`,
- * when it showed that it knew the offer, and are taken to have held it soon after its publication.
- */
-export function reportOfOldSidecar({ createdAt }: Pod, { addedAt }: NewestRoot, firstSeenAt: number): TrustReport {
-  return { addedAt: createdAt > addedAt ? undefined : Math.min(firstSeenAt, addedAt + SKEW_MS), loaded: false };
-}
-
 /** Whether a new pod would do better. It would not if the app had the root at its start, and rejects it all the same. */
 export function isFixedByRestart(verdict: Verdict): boolean {
   return verdict === 'NotReloaded' || verdict === 'Rejected';

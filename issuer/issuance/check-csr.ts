@@ -96,9 +96,7 @@ function checkExtensions({ extensions, otherAttributes }: Csr, usages: readonly 
 }
 
 function checkIdentity({ subject, extensions }: Csr, identity: Identity): void {
-  // A sidecar of 0.1.0 knows only the common name, and must keep renewing when its class gains a subject.
-  const accepted = [identity, { commonName: identity.commonName }].map(attributesOf);
-  if (!accepted.some((attributes) => sameAttributes(attributes, subject))) {
+  if (!sameAttributes(attributesOf(identity), subject)) {
     throw new Refusal('CsrMismatch', `the CSR's subject must be exactly ${formatAttributes(attributesOf(identity))}`);
   }
   const problem = namesProblem(readNames(extensions), identity);

@@ -50,7 +50,7 @@ test('explain gives names with origins and the expiry, and goes on without right
   expect(code).toBe(0);
 });
 
-test('explain shows what a preset set, and reads the one port of a pod from release 0.1.0', async () => {
+test('explain shows what a preset set', async () => {
   const { rig, api } = await setUp();
   await rig.createPod({ annotations: { app: 'etcd', 'on-trust-change': 'none' } });
   expect((await api.json('explain', 'web')).credentials[0].preset).toEqual({
@@ -60,18 +60,6 @@ test('explain shows what a preset set, and reads the one port of a pod from rele
   expect((await api.run('explain', 'web')).stdout).toMatch(
     /Preset +etcd, which sets\n +podtls.io\/verify-port: 2379,2380\n/,
   );
-
-  const [stored] = rig.cluster.list(PODS);
-  const frozen = stored.spec.initContainers[0].env.find(({ name }) => name === 'PODTLS_CONFIG');
-  const config = JSON.parse(frozen.value);
-  for (const field of ['verifyPorts', 'preset', 'onTrustChange']) delete config.credentials[0][field];
-  frozen.value = JSON.stringify(config);
-  rig.cluster.put(PODS, { ...stored, status: { initContainerStatuses: [{ name: 'podtls', started: true }] } });
-  api.metrics = async () => 'podtls_served_certificate_stale{credential="default"} 1\n';
-  expect((await api.json('explain', 'web')).problems).toContainEqual({
-    reason: 'ServedCertificateStale',
-    message: expect.stringContaining('on port 2379,'),
-  });
 });
 
 test('a pod older than podtls, and an unlabelled namespace, are told as such', async () => {

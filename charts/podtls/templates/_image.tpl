@@ -26,8 +26,8 @@
 {{- end }}
 
 {{/*
-Takes TAG. YAML reads an unquoted 1.0 as 1 and 0123 as 83, and we see only the result, as a float. Release 0.1.0 took
-such a number, so it passes, and NOTES.txt says how it was read. One that has lost digits does not.
+Takes TAG. YAML reads an unquoted 1.0 as 1 and 0123 as 83, and we see only the result, as a float. An upgrade reads
+a stored tag of digits back as a float too, so a number passes, and NOTES.txt says how it was read. A number that has lost digits fails.
 */}}
 {{- define "podtls.tag" -}}
 {{- $tag := . -}}

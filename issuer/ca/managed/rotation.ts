@@ -82,7 +82,7 @@ function schedule(
   rules: Rules,
   now: number,
 ): Generation {
-  // Release 0.1.0 scheduled every switch for the earliest time, as this one does on demand.
+  // A root that release 0.1.0 stored has no `onDemand`, and was promised the earliest switch, as a rotation on demand is.
   const onDemand = requested || (next.stored.onDemand ?? true);
   if (next.signsFrom === undefined && !rules.isPublished(next)) return withSchedule(next, { onDemand });
 

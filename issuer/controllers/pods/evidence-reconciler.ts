@@ -78,7 +78,7 @@ export class EvidenceReconciler {
   }
 
   /** Takes the report of a pod whose files hold the present bundle. */
-  hear(pod: Pod, credential: PodCredential, report: TrustReport | undefined): void {
+  hear(pod: Pod, credential: PodCredential, report: TrustReport): void {
     if (this.#roster.hear(pod, credential, report)) this.loop.wake();
   }
 

@@ -10,7 +10,7 @@ import type { SigningJob } from '../source.ts';
  * `spec.subject`, so it gets the certificate and a warning.
  */
 export function subjectProblem(leaf: X509Certificate, job: SigningJob, signer: string): string | undefined {
-  const { identity, csr, request } = job;
+  const { identity, request } = job;
   const found = readDistinguishedName(fieldsOf(leaf).subject).flat();
   if (valuesOf(found, 'CN').some((name) => name !== identity.commonName))
     return 'the certificate has another common name';
@@ -20,11 +20,8 @@ export function subjectProblem(leaf: X509Certificate, job: SigningJob, signer: s
   if (wanted.every(({ type }) => sameMembers(valuesOf(found, type), valuesOf(wanted, type)))) return undefined;
 
   const difference = `the certificate's subject is "${formatAttributes(found)}", but spec.subject of class ${request.policy.name} asks for "${formatAttributes(wanted)}"`;
-  const wasAsked = csr.subject.length > 1;
-  const message = wasAsked
-    ? `${difference}: let ${signer} keep the CSR's subject, or take what it changes out of spec.subject`
-    : `${difference}: the pod's sidecar is too old to ask for that, so recreate the pod`;
-  if (wasAsked && !request.renewal) return message;
+  const message = `${difference}: let ${signer} keep the CSR's subject, or take what it changes out of spec.subject`;
+  if (!request.renewal) return message;
   request.problems.push({ reason: 'SubjectDiffers', message });
   return undefined;
 }

@@ -13,8 +13,8 @@ const RUNS = 40;
 const LEAF_MS = 60_000;
 const POLICY = parsePolicy('test', { namespaceSelector: {}, source: {} });
 const NAMESPACE = { name: 'shop', labels: { 'podtls.io/injection': 'enabled' } };
-/** `forgetful` has a hook that succeeds and loads no roots. `old` has the sidecar of release 0.1.0. */
-const KINDS = ['once', 'hook', 'forgetful', 'old', 'evict'];
+/** `forgetful` has a hook that succeeds and loads no roots. */
+const KINDS = ['once', 'hook', 'forgetful', 'evict'];
 
 class Replica {
   constructor(world) {
@@ -107,12 +107,10 @@ class World {
     const probe =
       pod.kind === 'forgetful' ? (pod.trusts.length < pod.files.length ? 'rejected' : 'trusted') : undefined;
     const report = { addedAt: pod.addedAt, loaded: ['hook', 'forgetful'].includes(pod.kind), probe };
-    replica.evidence.hear(cached, cached.credentials[0], pod.kind === 'old' ? undefined : report);
+    replica.evidence.hear(cached, cached.credentials[0], report);
   }
 
   restartApp(pod) {
-    // Nothing shows whether an old sidecar has the root, so its pod is taken to have received it by now.
-    if (pod.kind === 'old') pod.files = this.stored.map(({ id }) => id);
     Object.assign(pod, { startedAt: this.now, trusts: pod.files });
   }
 

@@ -27,9 +27,9 @@ function subjectOf(pem, nameopt = 'utf8,sep_multiline') {
     .join('|');
 }
 
-/** The second step as a sidecar of 0.1.0 takes it, with the common name alone. */
-async function renewAsOldSidecar(admin, options?) {
-  const pod = await admin.createPod({ name: 'old', annotations: { class: 'own' } });
+/** Renews with a CSR whose subject is the common name and `options.moreSubject`. */
+async function renewWithCsr(admin, options?) {
+  const pod = await admin.createPod({ name: 'by-hand', annotations: { class: 'own' } });
   await pod.reportIPs(POD_IPS);
   const ask = { request: pod.config.credentials[0].request, podIPs: POD_IPS, renewal: true };
   const subject = await eventually(async () => (await admin.call('/v1/offer', pod, ask)).body.grant.subjects[0]);
@@ -81,13 +81,9 @@ describe.each([
     expect(subjectOf(pod.read('tls.crt'), 'sep_multiline,show_type')).toContain('DC=IA5STRING:com');
   });
 
-  test('a CSR with the common name alone gets it too', async () => {
-    expect(subjectOf((await renewAsOldSidecar(await start({ subject: SUBJECT }))).chains[0])).toBe(FULL);
-  });
-
-  test('a CSR with another subject is refused', async () => {
+  test.each(['', '/O=admins'])('a CSR with "%s" in place of O=db is refused', async (moreSubject) => {
     const admin = await start({ subject: { organizations: ['db'] } });
-    expect(await renewAsOldSidecar(admin, { moreSubject: '/O=admins' })).toMatchObject({
+    expect(await renewWithCsr(admin, { moreSubject })).toMatchObject({
       code: 'CsrMismatch',
       message: expect.stringContaining('O=db, CN=shop/default'),
     });
@@ -158,12 +154,10 @@ describe('with an external signer', () => {
     return admin;
   }
 
-  test('the CSR carries it, and an old sidecar renews without it, with a warning', async () => {
+  test('the CSR carries it', async () => {
     const admin = await start((csr) => signCsr(root, csr), SUBJECT);
     expect(subjectOf((await admin.ownPod()).read('tls.crt'))).toBe(FULL);
     expect(admin.events()).toEqual([]);
-    expect(subjectOf((await renewAsOldSidecar(admin)).chains[0])).toBe('CN=shop/default');
-    expect(await admin.event('SubjectDiffers', 'old')).toMatch(/too old.*recreate the pod/);
   });
 
   test('the signer may reorder it, and add attributes of other types', async () => {

@@ -114,7 +114,7 @@ test('a CA that was restored without the label gets it', async () => {
 describe.each([
   ['imported', IMPORTED, secretData(root)],
   ['roots', CERT_MANAGER, { 'ca.crt': base64(root.cert) }],
-])('podtls-%s-CLASS of release 0.1.0', (kind, spec, data) => {
+])('podtls-%s-CLASS as release 0.1.0 stored it', (kind, spec, data) => {
   async function start(madeAt) {
     const cluster = installedCluster();
     const classMadeAt = '2025-06-01T00:00:00Z';

@@ -34,7 +34,7 @@ test('a CA Secret of format version 1 opens, and its rotation goes on', async ()
   expect(world.replicas[0].signer().notAfter).toBe(Date.parse('2021-06-24T00:00:00Z'));
 });
 
-test('a switch that release 0.1.0 has scheduled waits for a pod that is behind, in a format that it can still read', async () => {
+test('a switch that release 0.1.0 has scheduled waits for a pod that is behind, and keeps every key', async () => {
   const world = restored();
   const keys = (text) => JSON.parse(text).generations.map(({ key }) => key);
   const before = keys(world.text);
