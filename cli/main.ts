@@ -50,7 +50,7 @@ async function main(): Promise<void> {
     ...errors.map((text) => `error: ${text}`),
   ];
   await write(process.stderr, messages.map((text) => `${oneLine(text)}\n`).join(''));
-  // Calls that were made beside a failed one may still be open.
+  // API calls that ran in parallel with a failed call may still be open.
   process.exit(isLost ? EXIT.usage : exitCode);
 }
 

@@ -33,7 +33,7 @@ export interface Host {
   environment: ClusterEnvironment;
   chartDirectory: string;
   stdin(): Readable;
-  /** Whether standard output is one. */
+  /** Whether standard output is a terminal. */
   isTerminal?: boolean;
   say(line: string): void;
   /** From this call on, an interrupt aborts the signal and no longer ends the process. */

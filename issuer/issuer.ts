@@ -110,7 +110,7 @@ export async function startIssuer({
   addRoutes(server, context, { limiter, polls });
 
   const starting = manager.start();
-  // A replica that cannot start says why too.
+  // A replica that cannot start also reports the cause.
   void watchForProblems(runtime, manager, events);
   await starting;
   void new ReconcileLoop('tidy', async () => {

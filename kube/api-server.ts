@@ -43,7 +43,7 @@ export function apiServerCluster(send: Transport, clock: Clock): Cluster {
     watch: (resource, scope, handler, signal) => void listAndWatch({ send, resource, scope, handler, clock, signal }),
 
     async tokenIssuer() {
-      // Not its `jwks_uri`, which on many clusters is a public address.
+      // The discovery document's `jwks_uri` is not used, because it on many clusters is a public address.
       const [{ issuer }, { keys }] = await Promise.all([
         call<TokenIssuer>({ method: 'GET', path: '/.well-known/openid-configuration' }),
         call<TokenIssuer>({ method: 'GET', path: '/openid/v1/jwks', accept: 'application/jwk-set+json' }),

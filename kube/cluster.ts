@@ -36,7 +36,7 @@ export interface WatchHandler<T> {
   /** The API server has shown that the handler is up to date. */
   alive(): void;
   failed(error: unknown): void;
-  /** Whether it has left objects out that it could now take. */
+  /** Whether the handler has left out objects for which it now has room. */
   needsList?(): boolean;
 }
 

@@ -33,13 +33,13 @@ export interface InformerOptions<T extends KubeObject, Item> {
 /** The state of an informer, whatever it holds. */
 export interface AnyInformer {
   readonly plural: string;
-  /** How long ago the API server last showed it to be up to date. */
+  /** How long ago the API server last confirmed that the cache is up to date. */
   readonly ageSeconds: number;
   readonly synced: boolean;
-  /** It has no full list yet, or is past the age limit. */
+  /** Whether the cache has no full list yet, or is past the age limit. */
   readonly isStale: boolean;
   readonly failure: string | undefined;
-  /** Namespaces of which it has left objects out. */
+  /** The namespaces that are over their quota, so that the cache lacks some of their objects. */
   readonly overQuota: Iterable<string>;
   start(): void;
 }
@@ -51,7 +51,7 @@ export class Informer<T extends KubeObject, Item> implements WatchHandler<T>, An
   readonly #items = new Map<string, Item>();
   readonly #quota: NamespaceQuota | undefined;
   #aliveAt: number;
-  /** Whether it has ever held a full list. */
+  /** Whether the cache has ever held a full list. */
   synced = false;
   /** Why the last list or watch failed, if it did. */
   failure: string | undefined;

@@ -77,7 +77,7 @@ async function watch<T extends KubeObject>(options: ListWatch<T>, position: Posi
   };
   await readStream(options, query, seconds * 1000 + SILENCE_SLACK_MS, (response) =>
     readLines<WatchEvent<T>>(response, (event) => {
-      // Only a list can tell which object it was, by leaving it out.
+      // Only a new list can tell which object was too large, because the list leaves that object out.
       if (event === TOO_LARGE) throw new ApiError(410, 'an object is too large to read');
       const { type, object } = event;
       if (type === 'ERROR') throw new ApiError(object.code, object.message);

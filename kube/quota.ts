@@ -20,7 +20,7 @@ export class NamespaceQuota {
     return fits;
   }
 
-  /** Those of `exceeded` that have since shrunk, so that what was left out may fit. */
+  /** The namespaces in `exceeded` that have since shrunk, so that their missing objects may now fit. */
   withRoom(): string[] {
     return [...this.exceeded].filter((namespace) => (this.#used.get(namespace) ?? 0) < this.#maxBytes / 2);
   }

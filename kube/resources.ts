@@ -69,7 +69,7 @@ export interface AccountsStatus {
   /** When pods get the next keys. */
   nextRotationAt: string;
   unusedTotal: number;
-  /** The first of those. */
+  /** The first few of the unused accounts. */
   unused?: { name: string; principal?: string; lastUsedAt: string }[];
 }
 

@@ -5,7 +5,7 @@ import { SECRETS } from './resources.ts';
 const MANAGED_BY = 'app.kubernetes.io/managed-by';
 export const MANAGED_BY_US = { [MANAGED_BY]: 'podtls-issuer' };
 
-/** Backups choose Secrets by that label. One that another tool manages keeps that tool's. */
+/** Backups choose Secrets by that label. A Secret that another tool manages keeps that tool's label. */
 export function lacksOurLabel(secret: V1Secret | undefined): boolean {
   return secret?.metadata?.labels?.[MANAGED_BY] === undefined;
 }

@@ -16,7 +16,7 @@ export interface Call {
   contentType?: string;
   /** Another form of the answer, such as an object's metadata alone. */
   accept?: string;
-  /** For a list or a watch: it ends by this signal alone, and takes no place in the pool. */
+  /** Set for a list or a watch, which only this signal ends, and which does not count against the connection pool. */
   streamSignal?: AbortSignal;
 }
 

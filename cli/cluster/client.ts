@@ -29,7 +29,7 @@ export interface Connection {
 export class Client {
   /** The namespace of the kubeconfig's context. */
   readonly namespace: string;
-  /** What `optional` was refused, as the rights that were missing. */
+  /** The rights for lack of which a call through `optional` was refused. */
   readonly missingRights = new Set<string>();
   readonly #send: Transport;
   readonly #server: string | undefined;
@@ -91,7 +91,7 @@ export class Client {
     return text(await this.#send({ method: 'GET', path, accept: 'text/plain' }));
   }
 
-  /** For what a report can do without. `right` names the verb and the resource. */
+  /** Wraps a read that a report can do without. `right` names the verb and the resource. */
   async optional<T>(right: string, answer: Promise<T>): Promise<Known<T>> {
     try {
       return await answer;

@@ -59,7 +59,7 @@ function startProxy(flags: string[]): Promise<string> {
   let isListening = false;
   let complaint = '';
   proxy.stderr.setEncoding('utf8').on('data', (chunk: string) => {
-    // Once the proxy listens, this is a login plugin that talks to the user.
+    // Once the proxy listens, this output comes from a login plugin that talks to the user.
     if (isListening) process.stderr.write(chunk.replace(LOG_LINE, ''));
     else complaint += chunk;
   });

@@ -22,7 +22,7 @@ export interface PodEvent extends Problem {
 
 const GATE_FAILURE = /^Startup probe failed: (?=podtls credential)/;
 
-/** A value that cannot be read counts, since the webhook would refuse the pod. */
+/** An unreadable value counts as a request for injection, since the webhook would refuse the pod. */
 export function asksForInjection({ metadata }: V1Pod): boolean {
   try {
     return optsIn(metadata?.annotations);
@@ -49,7 +49,7 @@ export function namespaceProblem(
   return { reason: 'NamespaceNotOptedIn', message: unlabelledNamespace(name) };
 }
 
-/** For a pod that has the annotation and no sidecar. Never empty. */
+/** Explains why a pod has the annotation but no sidecar. The result is never empty. */
 export function whyNotInjected(
   pod: V1Pod,
   namespace: Known<V1Namespace | undefined>,

@@ -51,7 +51,7 @@ export interface Report {
   optIn: { annotation: string | null; namespaceLabel?: string | null; sidecar: boolean };
   /** Absent for a pod that podtls has not injected. */
   mode?: 'sidecar' | 'once';
-  /** Those of the pod, and those of each credential. */
+  /** The problems of the pod and of each of its credentials. */
   problems: Problem[];
   credentials: CredentialReport[];
   events: PodEvent[];

@@ -8,7 +8,7 @@ import { DIALECT } from './yaml-dialect.ts';
 export interface SourceDocument {
   /** Names the file, the line and the document, for a message. */
   place: string;
-  /** As it was written, if that was in YAML. */
+  /** The document's original text, if it was written in YAML. */
   text?: string;
   /** Without aliases and merge keys. Undefined if there are only comments. */
   tree?: Document;

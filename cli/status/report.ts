@@ -207,7 +207,7 @@ function concernsUs(event: CoreV1Event): boolean {
   return podtlsEvents([event]).length > 0 || WEBHOOK_DENIAL.test(event.message ?? '');
 }
 
-/** Such a pod never exists. Its controller's Event is the only trace. */
+/** A pod that the webhook refuses is never created, so its controller's Event is the only trace of it. */
 function refusedWorkloads(events: CoreV1Event[]): Finding[] {
   const findings = events
     .filter(({ reason, message = '' }) => reason === 'FailedCreate' && WEBHOOK_DENIAL.test(message))

@@ -14,11 +14,13 @@ export interface LivePod {
   watched: boolean;
 }
 
-/** Past this age the cache may hold a pod that is long gone, and whose IP is another's. Pods are then read one by one. */
+/**
+ * Past this age the cache may hold a deleted pod whose IP now belongs to another pod. Pods are then read one by one.
+ */
 const MAX_POD_AGE_SECONDS = 60;
-/** Lets a cache catch up after the clock has jumped, and else slows the caller's next try. */
+/** This pause lets a cache catch up after the clock has jumped. Otherwise it slows the caller's retries. */
 const STALE_PAUSE_MS = 500;
-/** As the API server allows a token, after its pod's grace period. */
+/** The API server accepts a token for this long after its pod's grace period, and so does the issuer. */
 const DELETED_LEEWAY_MS = 60_000;
 
 export async function authenticate(context: ApiContext, caller: Caller): Promise<LivePod> {
@@ -36,7 +38,7 @@ export async function authenticate(context: ApiContext, caller: Caller): Promise
   return { pod, namespace, watched: pod === cached };
 }
 
-/** For after a wait. The cache's copy is preferred, since any later change to it wakes the poll. */
+/** Reads the pod again after a wait. The cached pod is preferred, since any later change to it wakes the poll. */
 export function refresh(context: ApiContext, caller: Caller, before: LivePod): LivePod {
   const { workloads, clock } = context;
   const cached = cachedPod(context, caller);

@@ -9,9 +9,9 @@ import { readBody } from './schemas.ts';
 
 type Request = Pick<FastifyRequest, 'caller' | 'headers' | 'socket' | 'body'>;
 
-/** Only a batch of CSRs for outside machines is larger. */
+/** The only body that exceeds this size is a batch of CSRs for outside machines. */
 const SMALL_BYTES = 16_384;
-/** Longer than an external signer may take. */
+/** This time is longer than the timeout of an external signer. */
 const MAX_HOLD_MS = 35_000;
 
 export class Bodies {
@@ -43,7 +43,7 @@ export class Bodies {
   }
 
   read<T>(request: Request, schema: z.ZodType<T>): Promise<T> {
-    // A poll would otherwise keep its text in memory.
+    // A long poll would otherwise keep the body's text in memory.
     const { body } = request;
     request.body = undefined;
     const urgent = !this.#slots.has(request);

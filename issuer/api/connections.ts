@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import { type Holding, Shares } from '../budgets/shares.ts';
 
 interface Connection extends Holding {
-  /** Undefined until a call on it has shown a valid token. */
+  /** Undefined until a call on this connection has shown a valid token. */
   namespace?: string;
 }
 

@@ -20,7 +20,7 @@ export interface ApiContext extends Runtime {
   domains: Domains;
   /** The caches without which no pod is served. */
   essential: AnyInformer[];
-  /** All that a call computes waits its turn here. */
+  /** The queue in which the CPU work of each call waits for its namespace's turn. */
   cpu: FairQueue;
   liveReads: LiveReads;
   renewals: RefusedRenewals;

@@ -4,7 +4,7 @@ import { messageOf } from '../../shared/values/errors.ts';
 import type { ApiContext } from './context.ts';
 import { MAX_BODY_BYTES } from './schemas.ts';
 
-/** What the caller is told of an error. */
+/** Turns an error into the Refusal that the caller receives. */
 export function toRefusal(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
   const { statusCode = 500 } = Object(error) as { statusCode?: number };
@@ -16,7 +16,7 @@ export function toRefusal(error: unknown): Refusal {
     : new Refusal('InternalError', 'the issuer has met a bug: its log has the stack', { cause: error });
 }
 
-/** Counts every call that fails, and reports as a problem of the replica those that an admin must see. */
+/** Counts every failed call. A failure that an admin must see also becomes a problem of the replica. */
 export function recordRefusal({ log, replicaProblems, metrics }: ApiContext, { code, message, cause }: Refusal): void {
   metrics.callError(code);
   if (code === 'Overloaded') replicaProblems.set(code, '', `pods are refused: ${message}`);

@@ -16,7 +16,7 @@ interface Poll extends Holding {
   stop: AbortController;
   hasPlace: boolean;
   deadline: number;
-  /** The last decision's version, and since when it has stood. */
+  /** The version of the last decision, and the time at which that version first appeared. */
   latest: { version: string; since: number };
   /** Why the pod has no offer, if it has none. */
   code?: RefusalCode;
@@ -24,7 +24,7 @@ interface Poll extends Holding {
 
 /** Twice the credentials of a pod: a poll whose sidecar was cut off lingers until its time is up. */
 const MAX_POLLS_PER_POD = 16;
-/** A wait this short is part of an ordinary start, and gets no Event. */
+/** A refusal is held back for this long, since a short wait is part of an ordinary start and needs no Event. */
 const REFUSAL_HOLD_MS = 2000;
 const POD_IP_HOLD_MS = 6000;
 const UNWATCHED_RETRY_MS = 1000;
@@ -64,7 +64,7 @@ export class LongPolls {
       latest: { version: '', since: 0 },
       drop: () => stop.abort(this.#overloaded()),
     };
-    // A renewal needs a place only if it has to wait, so a full replica still renews.
+    // A renewal takes a long-poll slot only if it has to wait, so a replica with no free slot still renews.
     if (!call.renewal) this.#takePlace(poll);
     this.#perPod.set(podUid, ofPod + 1);
     try {

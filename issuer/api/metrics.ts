@@ -91,7 +91,7 @@ export function createMetrics(registry: Registry, readings: Readings): IssuerMet
       pods.set(code, (pods.get(code) ?? new Set<string>()).add(podUid));
     return [...pods].map(([code, { size }]) => [code, size]);
   });
-  // Several watches can share a resource. The oldest is set last, and so counts.
+  // Several watches can share a resource. The oldest cache is set last, so the gauge shows its age.
   gauge(
     'podtls_watch_age_seconds',
     'Time since the API server last showed a watch cache to be current.',

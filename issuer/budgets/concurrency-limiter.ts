@@ -5,15 +5,17 @@ export interface ConcurrencyLimits {
   what: string;
   total: number;
   perNamespace: number;
-  /** How many more of one namespace may wait. */
+  /** How many further tasks of one namespace may wait for a slot. */
   waiting: number;
-  /** How long a slot stays taken after work that took `ms`. That bounds the rate too, and the more for heavy work. */
+  /**
+   * How long a slot stays taken after work that took `ms`. This rest bounds the rate too, most of all for heavy work.
+   */
   restMs?(ms: number): number;
 }
 
 export interface Claim {
   namespace: string;
-  /** It goes before the namespace's other work, and may wait although the line is full. */
+  /** Urgent work goes before the namespace's other work, and is queued even if the queue is full. */
   urgent?: boolean;
   /** Work that is still waiting when this aborts is never started. */
   signal?: AbortSignal;
@@ -28,7 +30,7 @@ interface Line {
 /** Bounds asynchronous work, in all and for each namespace. Namespaces that wait take turns. */
 export class ConcurrencyLimiter {
   readonly #limits: ConcurrencyLimits;
-  /** In the order of their turns. */
+  /** The namespaces' queues, in the order in which they are served. */
   readonly #lines = new Map<string, Line>();
   #running = 0;
 
@@ -70,7 +72,7 @@ export class ConcurrencyLimiter {
 
   #startWaiting(): void {
     const { total, perNamespace } = this.#limits;
-    // A line that is served moves to the end, where this loop meets it again.
+    // A queue that is served moves to the end of the map, where this loop visits it again.
     for (const [namespace, line] of this.#lines) {
       if (this.#running >= total) return;
       const start = line.running < perNamespace && (line.urgent.shift() ?? line.rest.shift());

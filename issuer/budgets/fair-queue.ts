@@ -1,7 +1,9 @@
 import type { Claim } from './concurrency-limiter.ts';
 
 interface Line {
-  /** The time that its work has taken, counted from where the others stood when it joined. */
+  /**
+   * The time that the namespace's work has taken. It starts at the other namespaces' level when the namespace joins.
+   */
   usedMs: number;
   urgent: (() => void)[];
   rest: (() => void)[];
@@ -46,7 +48,7 @@ export class FairQueue {
     });
   }
 
-  /** Forgets the debts of namespaces that have nothing waiting. */
+  /** Forgets the used time of namespaces that have no work waiting. */
   dropIdle(): void {
     for (const [namespace, line] of this.#lines) if (!hasWork(line)) this.#lines.delete(namespace);
   }

@@ -19,7 +19,7 @@ export class RateLimiter {
     return bucket.take(usedAt) === 0;
   }
 
-  /** A bucket that has had time to fill is as good as a new one. */
+  /** A bucket that has had time to refill equals a new bucket, so it need not be kept. */
   dropFull(): void {
     const before = this.#clock.now() - (this.#rate.burst / this.#rate.perSecond) * 1000;
     for (const [uid, { usedAt }] of this.#buckets) if (usedAt < before) this.#buckets.delete(uid);

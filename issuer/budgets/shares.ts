@@ -1,5 +1,5 @@
 export interface Holding {
-  /** Called when its place goes to another. */
+  /** Called when this holding's place is given to another owner. */
   drop(): void;
 }
 

@@ -15,14 +15,17 @@ export class LiveReads {
     waiting: 500,
     restMs: (ms) => Math.min(20 + 3 * ms, 2000),
   });
-  /** Reads that have not started. A pod's credentials share one, which is then no older than any of their calls. */
+  /**
+   * Reads that have not started. A pod's credentials share such a read, since its result is newer than each of their
+   * calls.
+   */
   readonly #waiting = new Map<string, Promise<unknown>>();
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
   }
 
-  /** A namespace pays for reading itself. Each resource must always come with the same `trim`. */
+  /** Live reads count against the namespace's own budget. Each resource must always come with the same `trim`. */
   get<T extends KubeObject, Item>(
     resource: Resource<T>,
     ref: Ref,

@@ -24,22 +24,22 @@ export interface Pod {
   hostname?: string;
   subdomain?: string;
   ips: string[];
-  /** Its status still lists its IPs, but they are free for other pods. */
+  /** The pod has ended. Its status still lists its IPs, but other pods may have them by now. */
   finished: boolean;
   terminating: boolean;
   /** When its grace period ends, if it is terminating. */
   deletedAt?: number;
   createdAt: number;
-  /** The UID of its controller. */
+  /** The UID of the pod's controller. */
   owner?: string;
-  /** Undefined while it is not ready. */
+  /** Undefined while the pod is not ready. */
   readySince?: number;
   credentials: PodCredential[];
   /** The container for a reload command that cannot start, since its image has no shell. */
   runnerWithoutShell?: string;
   /** Set for `mode: once`. */
   once?: OnceProgress;
-  /** Undefined if it has no volume from a claim. */
+  /** Undefined if the pod has no volume from a PersistentVolumeClaim. */
   claims?: Claim[];
 }
 
@@ -47,11 +47,11 @@ export interface Pod {
 export interface PodCredential {
   name: string;
   class: string;
-  /** It has `on-trust-change: evict`. */
+  /** Whether the credential has `on-trust-change: evict`. */
   evicts: boolean;
-  /** It has `reload: evict`. */
+  /** Whether the credential has `reload: evict`. */
   evictsForRenewal?: true;
-  /** When the longest running of the containers that have its files started. Undefined if none runs. */
+  /** The earliest start time of the running containers that mount the credential. Undefined if none runs. */
   appStartedAt?: number;
 }
 
@@ -62,14 +62,14 @@ export interface Service {
   selector: Labels;
   clusterIPs: string[];
   headless?: true;
-  /** Kept only for a headless Service. Those of its pods' IPs that it lists: `IPv4`, `IPv6` or both. */
+  /** Kept only for a headless Service. The IP families that the Service lists for its pods: `IPv4`, `IPv6` or both. */
   ipFamilies?: string[];
   /** Host names and IPs, as a controller wrote them. */
   ingress: string[];
 }
 
 export interface Node {
-  /** Its name, then the host names and IPs of its status. */
+  /** The node's name, then the host names and IPs in its status. */
   addresses: string[];
 }
 

@@ -49,7 +49,7 @@ export class OwnObjects {
     return [this.classes, this.trustConfigMaps, this.webhookConfigurations, this.#secrets, this.#configMaps];
   }
 
-  /** Those that say what a class allows, and with which keys it signs. */
+  /** The informers whose objects say what a class allows, and with which keys it signs. */
   get essential(): AnyInformer[] {
     return [this.classes, this.#secrets, this.#configMaps];
   }

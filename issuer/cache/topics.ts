@@ -9,7 +9,7 @@ export function topic(kind: TopicKind, name = '', namespace?: string): string {
 }
 
 interface Waiter {
-  /** Those of the pod that waits. */
+  /** The labels of the pod that waits. */
   labels: PackedLabels;
   wake(): void;
 }

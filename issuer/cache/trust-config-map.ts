@@ -1,4 +1,7 @@
-/** What is remembered of a namespace's trust ConfigMap. Its editors can fill it, so no text is kept. */
+/**
+ * What is remembered of a namespace's trust ConfigMap. The namespace's editors can make it large, so its text is not
+ * kept.
+ */
 
 import type { V1ConfigMap } from '@kubernetes/client-node';
 import { SHARED_TRUST_LABEL } from '../../shared/contract/names.ts';
@@ -16,7 +19,7 @@ export interface TrustConfigMap {
 }
 
 const OUR_KEY = /^(ca\.crt|issuer-ca\.crt|issuer-address|class\.[-.a-z0-9]{1,63}\.crt)$/;
-/** Far more than the classes of one namespace. */
+/** This limit is far above the number of classes that one namespace uses. */
 const MAX_KEYS = 512;
 
 export function trimTrustConfigMap({ metadata, data = {} }: V1ConfigMap): TrustConfigMap {

@@ -121,7 +121,7 @@ export class Workloads {
     );
   }
 
-  /** Those without which no pod is served. A pod or a service account can also be read from the API server. */
+  /** The informers without which no pod is served. A pod or a service account can also be read from the API server. */
   get essential(): AnyInformer[] {
     return [this.namespaces, this.services, this.#nodes];
   }

@@ -57,7 +57,7 @@ export class ServingReconciler {
     if (problem && problem.message !== this.#problem) log.error({ reason: problem.reason }, problem.message);
     this.#problem = problem?.message;
     replicaProblems.set('ServingCA', '', this.#problem);
-    // It has no class whose status could show this.
+    // The serving CA has no class whose status could show this problem.
     if (status && !isDeepStrictEqual(status, this.#status)) log.info(status, 'serving CA stage');
     this.#status = status;
     if (bundlePem(roots) !== this.bundle) {
@@ -93,7 +93,10 @@ export class ServingReconciler {
     return Infinity;
   }
 
-  /** With half of its life left, since the kubelet takes a minute or more to bring a Secret to the webhook. */
+  /**
+   * The certificate is renewed with half of its lifetime left, since the kubelet takes a minute or more to bring a
+   * Secret to the webhook.
+   */
   #renewalTime(service: string, { cert, key }: ServingPair, signer: CurrentSigner, roots: X509Certificate[]): number {
     try {
       const [leaf] = parseCertificates(cert);

@@ -27,7 +27,7 @@ export class RefusedRenewals {
     this.#ongoing.report({ namespace, name, uid }, slotOf(credential), content, { step, code });
   }
 
-  /** An offer does not end a refusal of the second step, such as a signer's. */
+  /** A successful offer does not clear a refusal of the second step, such as one by an external signer. */
   granted(pod: InvolvedObject, credential: string, step: Step): void {
     this.#ongoing.end(pod, slotOf(credential), (refused) => step === 'credential' || refused.step === step);
   }

@@ -7,7 +7,7 @@ import type { Runtime } from '../runtime/runtime.ts';
 import { OngoingEvents } from './ongoing.ts';
 import type { EventRecorder } from './recorder.ts';
 
-/** The metric counts the others too. */
+/** Problems beyond this number get no Event, but the metric counts them. */
 const MAX_EVENTS = 20;
 
 export class ReplicaProblemReporter {

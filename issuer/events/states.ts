@@ -13,7 +13,7 @@ interface State {
 interface Busy {
   /** The states that are still to be written, by slot. */
   backlog: Map<string, State>;
-  /** How many more may be written at once. */
+  /** How many more states may be written without a pause. */
   credit: number;
   isWriting: boolean;
 }
@@ -68,7 +68,7 @@ export class EventStates {
       busy.credit = 0;
       failures = (await this.#writer.replace(object, slot, state.content, state.reportedAt)) ? 0 : failures + 1;
       if (failures > 0) continue;
-      // A slot that has changed meanwhile goes to the back.
+      // A slot whose state has changed meanwhile moves to the end of the backlog.
       const latest = backlog.get(slot);
       backlog.delete(slot);
       if (latest && latest !== state) backlog.set(slot, latest);

@@ -60,7 +60,7 @@ function readHosts(data: Record<string, string>, where: string, context: Context
 }
 
 function subjectOf(host: string, text: string, context: Context): Subject {
-  // A shell's glob would skip the one, and pass the other to a command as an option.
+  // A shell's glob skips a name that starts with a dot, and a command reads one that starts with a dash as an option.
   if (/^[.-]/.test(host) || FILE_NAMES.some((file) => file === host)) {
     throw new InvalidValue(
       'the key becomes a folder, so it must not start with "." or "-", or be the name of one of our files',

@@ -10,11 +10,11 @@ import type { Domains } from '../runtime/settings.ts';
 export interface Name {
   type: 'dns' | 'ip' | 'uri';
   value: string;
-  /** Where it came from, in words. */
+  /** Where the name came from, in words. */
   origin: string;
   /** The name is short, or may soon belong to another workload, so it must not be in a Kerberos principal. */
   ephemeral?: true;
-  /** At the limit on names it is left out first, and never holds up a start. */
+  /** At the limit on names, such a name is left out first, and it never holds up a start. */
   expendable?: true;
 }
 
@@ -42,7 +42,7 @@ export function entryValue({ value = '' }: NameEntry, pod: Pod): string {
   return value.replaceAll(POD_PLACEHOLDER, pod.name);
 }
 
-/** A host name or an IP in its canonical form. Undefined for what is neither. */
+/** A host name or an IP in its canonical form. Undefined for any other text. */
 export function toName(address: string, origin: string): Name | undefined {
   const ip = canonicalIp(address.trim());
   // Go's verifier takes ::ffff:192.0.2.1 for 192.0.2.1, so an IPv6 range must not be a way to IPv4 addresses.

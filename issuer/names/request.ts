@@ -23,6 +23,6 @@ export interface IssuanceRequest extends NameContext {
   trust: Trust;
   /** For a long poll: collects the topic of everything that is read, so that a change to it wakes the poll. */
   reads?: Set<string>;
-  /** What the pod's owner should know. Each becomes an Event. */
+  /** The problems that the pod's owner should know of. Each becomes an Event. */
   problems: EventContent[];
 }

@@ -17,7 +17,7 @@ export interface SecretSelector {
   className: string;
   /** The Secret must have these labels. */
   required: Wanted;
-  /** If it has one of these labels, the value must fit. */
+  /** If a Secret has one of these labels, its value must be an allowed one. */
   limits: Wanted;
 }
 

@@ -2,7 +2,7 @@ import { InvalidValue } from '../../shared/values/errors.ts';
 import { fitAttribute } from '../../shared/x509/subject.ts';
 import type { Pod } from '../cache/objects.ts';
 
-/** The slash keeps it from reading as a host name, which old clients would match. */
+/** The slash keeps the common name from being read as a host name, which old clients would match. */
 export const DEFAULT_COMMON_NAME = '{namespace}/{serviceAccount}';
 
 const PLACEHOLDER = /\{(namespace|serviceAccount|pod)\}/g;

@@ -17,9 +17,9 @@ import type { Runtime } from '../runtime/runtime.ts';
 
 /** One key of `spec.source`. docs/concepts/code.md lists the steps to add one. */
 export interface SourceKind<Spec = unknown, Shared extends SourceWatches | undefined = SourceWatches | undefined> {
-  /** Its settings in a class. */
+  /** The schema of the source's settings in a class. */
   settings: z.ZodType<Spec>;
-  /** What it needs beyond the issuer's own rights. A test holds the chart to this. */
+  /** The rights that the source needs beyond the issuer's own. A test compares the chart with them. */
   rights?: SourceRights;
   description: SourceDescription;
   /** Makes the informers that all classes of this kind share. */
@@ -29,7 +29,7 @@ export interface SourceKind<Spec = unknown, Shared extends SourceWatches | undef
 }
 
 export interface SourceRights {
-  /** The Helm value that grants them. */
+  /** The Helm value that grants these rights. */
   helmValue: string;
   /** RBAC verbs, by resource. */
   verbs: Record<string, string[]>;
@@ -81,7 +81,7 @@ export interface SourceInput {
 }
 
 export interface SourceState extends CaState {
-  /** Whether it can serve pods. It may, in spite of a `problem`, on the last good state. */
+  /** Whether the source can serve pods. Despite a `problem`, it may do so from its last good state. */
   usable: boolean;
   /** PEM: the CAs that sign its certificates. Set only where podtls holds their keys, and so has chosen every name. */
   signers?: string;

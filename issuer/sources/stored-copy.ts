@@ -28,7 +28,7 @@ export class StoredCopy {
     this.name = `podtls-${kind}-${context.className}`;
   }
 
-  /** Its data in base64, if that is from this class and this `source`. */
+  /** The stored copy's data in base64, if the copy was made for this class and this `source`. */
   read(source = ''): Record<string, string> | undefined {
     const secret = this.#context.own.secret(this.name);
     return secret && this.#isOurs(secret, source) ? secret.data : undefined;

@@ -11,7 +11,7 @@ export interface Caller {
   nodeName?: string;
 }
 
-/** Whose a token is, and until when that may be believed. */
+/** The pod that a token belongs to, and the time until which that result may be cached. */
 export interface Verdict {
   caller: Caller;
   until: number;

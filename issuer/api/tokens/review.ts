@@ -8,7 +8,7 @@ import { boundCaller, type Caller, wrongAudience } from './caller.ts';
 
 export class TokenReviewer {
   readonly #runtime: Runtime;
-  /** Nothing is known of a caller before its review, so addresses take turns in place of namespaces. */
+  /** A caller's namespace is unknown before its TokenReview, so the limiter shares reviews between IP addresses. */
   readonly #limiter = new ConcurrencyLimiter({ what: 'reviews', total: 16, perNamespace: 8, waiting: 512 });
 
   constructor(runtime: Runtime) {

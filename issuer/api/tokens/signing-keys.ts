@@ -8,10 +8,10 @@ export interface KeySet {
   keyFor: JWTVerifyGetKey;
 }
 
-/** A key that the cluster has dropped counts for this long at most, while the API server answers. */
+/** While the API server answers, a key that the cluster has dropped is accepted for this long at most. */
 const REFRESH_MS = 300_000;
 const MAX_AGE_MS = 900_000;
-/** Anyone can name an unknown key, so that causes a request only this often. */
+/** Any caller can send a token with an unknown key ID, so such tokens cause a fetch of the keys only this often. */
 const REFETCH_MS = 10_000;
 
 /** The public keys with which the API server signs service account tokens. */

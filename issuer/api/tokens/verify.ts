@@ -12,10 +12,10 @@ interface Claims {
 }
 
 const ALGORITHMS = ['RS256', 'ES256', 'ES384', 'ES512'];
-/** As the API server allows. */
+/** The API server allows the same clock skew. */
 const CLOCK_TOLERANCE_SECONDS = 60;
 
-/** Undefined where only the API server can tell. Throws a Refusal. */
+/** Returns undefined for a token that only the API server can verify. Throws a Refusal. */
 export async function verifyToken(token: string, keys: SigningKeys, now: number): Promise<Verdict | undefined> {
   try {
     return await verifyWith(await keys.current(), token, now).catch(async (error) => {
@@ -52,7 +52,7 @@ async function verifyWith(keySet: KeySet | undefined, token: string, now: number
   return { caller, until: (payload.exp ?? 0) * 1000 };
 }
 
-/** In our own words, since the library's can quote the token. */
+/** Describes the error in our own words, since the library's message can quote the token. */
 function problemOf(error: errors.JOSEError): string {
   if (error instanceof errors.JWTExpired) return "has expired: check the node's kubelet, which renews it";
   if (error instanceof errors.JWTClaimValidationFailed && error.claim === 'nbf')

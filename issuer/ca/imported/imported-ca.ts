@@ -23,7 +23,7 @@ export interface CheckedCa extends Omit<LocalCa, 'authority'> {
   /** The self-signed certificates that the Secret adds to the class's trust. */
   roots: X509Certificate[];
   constraints: Constraints[];
-  /** Of the certificate in its chain that expires first. */
+  /** The start of validity of the certificate in the CA's chain that expires first. */
   notBefore: number;
   /** The Secret's data as plain PEM. */
   files: Record<string, string>;
@@ -47,7 +47,7 @@ export function openImportedCa(
   });
 }
 
-/** The same checks, for a Secret that holds no key. */
+/** Makes the checks of an imported CA on a Secret that holds no key. */
 export function checkKeylessCa(
   data: Record<string, string> | undefined,
   additionalRoots: readonly X509Certificate[],
@@ -75,7 +75,7 @@ function check(
   keyName: string,
 ): CheckedCa {
   const [own] = chain;
-  // The root sets limits too, even where only the class knows it.
+  // The root's constraints apply too, even if the root is only in the class's bundle and not in the Secret.
   const path = buildChain(own, [...chain, ...additionalRoots], now);
   const roots = [...chain, ...secret.roots].filter(isSelfSigned);
   const notAfter = chainExpiry(path);

@@ -80,7 +80,7 @@ function bestFirst(certificates: readonly X509Certificate[], now: number): X509C
   return certificates.toSorted((a, b) => rank(a) - rank(b) || validityOf(b).notAfter - validityOf(a).notAfter);
 }
 
-/** Without those that the file marks as not trusted. */
+/** Leaves out the certificates that the file marks as not trusted. */
 export function readCertificates(pem: string, where: string): X509Certificate[] {
   const { certificates } = readBundle(pem, where);
   if (certificates.length === 0)

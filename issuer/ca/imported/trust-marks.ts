@@ -15,7 +15,7 @@ export function restrictedIn(pem: string): X509Certificate[] {
     .map((der) => new X509Certificate(der));
 }
 
-/** A mark holds even where the same certificate also stands without one. */
+/** A trust mark applies even if the file also holds the same certificate without a mark. */
 export function withoutRestricted(all: X509Certificate[], restricted: X509Certificate[]): X509Certificate[] {
   return all.filter(({ raw }) => !restricted.some((each) => each.raw.equals(raw)));
 }

@@ -35,7 +35,7 @@ export function nextStep(ca: Ca, rules: Rules, now: number): Step | undefined {
   const wait = Math.max(kept.longestLeafMs, allowed);
   const current = { ...kept, longestLeafMs: wait };
 
-  // The root before it is gone or about to expire, so there is nothing left to wait for.
+  // The previous root is gone or about to expire, so there is nothing left to wait for.
   if (signer.signsFrom === undefined || signer.signsFrom > now) {
     const started = withSchedule(signer, { signsFrom: now });
     return { ca: { ...current, generations: kept.generations.map((each) => (each === signer ? started : each)) } };

@@ -60,7 +60,7 @@ export function lastOldLeafExpiry(ca: Ca, successor: Generation): number {
   return (successor.signsFrom ?? 0) + ca.longestLeafMs;
 }
 
-/** From here on its leaves would be too short to use. */
+/** The time from which the root's leaves would be too short-lived to use. */
 export function retiresAt({ notAfter }: Generation): number {
   return notAfter - (LIMITS.minLifetimeSeconds * 1000) / 2;
 }

@@ -56,7 +56,7 @@ export class AdditionalTrust {
     const stored = this.#copy.read();
     if (!this.#roots && stored) {
       this.#roots = readStored(stored);
-      // A restored copy becomes this class's own by being written once.
+      // A copy that was restored from a backup is written once, which records this class as its owner.
       this.#isStored = false;
     }
     const roots = this.#roots;

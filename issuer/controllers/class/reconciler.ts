@@ -20,7 +20,7 @@ import { type Health, isReady, statusFor } from './status.ts';
 export interface ClassState extends Health {
   /** Undefined for a class that is invalid, or not read yet. */
   policy?: Policy;
-  /** Undefined while it is not known. What was published before then stays. */
+  /** Undefined while the class's roots are not known. The bundle that was published earlier stays in place. */
   trust?: Trust;
   /** Set if the class can serve pods, which it may in spite of a `problem`. */
   serving?: Source;
@@ -28,7 +28,7 @@ export interface ClassState extends Health {
 }
 
 export interface ClassContext extends SourceContext {
-  /** A class that is made again under the same name is another class. */
+  /** A class that is recreated under the same name has a new UID, and counts as a different class. */
   uid: string | undefined;
   publication(): Publication | undefined;
 }
@@ -79,7 +79,8 @@ export class ClassReconciler {
   async #reconcileSource(object: CredentialClass): Promise<number | undefined> {
     const previous = this.#parsed;
     const { policy, opened } = this.#parse(object.spec);
-    // A stricter policy holds at once, even if the source is slow to answer. It never meets the signer of another spec.
+    // A stricter policy holds at once, even if the source is slow to answer. A policy is never paired with the signer
+    // of a different spec.
     if (!isDeepStrictEqual(policy.source, this.state.policy?.source))
       this.#setState({ policy, source: opened.name, problem: STARTING });
     else if (this.state.policy !== policy) this.#setState({ ...this.state, policy });
@@ -173,7 +174,7 @@ export class ClassReconciler {
       return;
     }
     if (text === this.#written.text && clock.now() - this.#written.at < REWRITE_MS) return;
-    // After a conflict the newer object is on its way, and wakes this class again.
+    // After a conflict, the watch delivers the newer object, which triggers another reconciliation.
     if (await cluster.replace(CLASSES, { ...object, status }, 'status').catch(ignoring(404, 409)))
       this.#written = { text, at: clock.now() };
   }

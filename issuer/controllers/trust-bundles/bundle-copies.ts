@@ -15,7 +15,7 @@ import { type ClassBundle, type Content, MAX_BYTES } from './plan.ts';
 import type { Write } from './write-queue.ts';
 
 export interface Copy {
-  /** As a message names it. */
+  /** The name of the copy in messages. */
   key: string;
   className: string;
   write: Write;
@@ -25,7 +25,7 @@ interface ClusterTrustBundle extends KubeObject {
   spec: { signerName: string; trustBundle: string };
 }
 
-/** The object is the same in each. A cluster serves any of them, or none. */
+/** A ClusterTrustBundle is the same in each of these API versions. A cluster may serve any of them, or none. */
 const CLUSTER_TRUST_BUNDLES = ['v1', 'v1beta1', 'v1alpha1'].map(
   (version): Resource<ClusterTrustBundle> => ({
     apiVersion: `certificates.k8s.io/${version}`,
@@ -59,7 +59,7 @@ export class BundleCopies {
     const { cluster, settings } = this.#runtime;
     const ref = { namespace: settings.namespace, name: bundleConfigMapName(className) };
     const present = this.#own.configMap(ref.name);
-    // One that is too large has its condition already, and an outdated one must not be exported.
+    // A bundle that is too large is already reported in a condition, and an outdated copy must not be exported.
     const text = content.bytes <= MAX_BYTES ? content.text : '';
     const metadata = { ...present?.metadata, ...ref, ...this.#ownedBy(className) };
     const owner = metadata.ownerReferences?.[0]?.uid;
@@ -78,7 +78,7 @@ export class BundleCopies {
     };
   }
 
-  /** Without `content`, one that an earlier spec asked for is deleted. */
+  /** Without `content`, a ClusterTrustBundle that an earlier spec asked for is deleted. */
   #clusterTrustBundle(className: string, content: Content | undefined): Copy {
     const { cluster, clock } = this.#runtime;
     const name = `podtls.io:${className}:bundle`;

@@ -41,9 +41,9 @@ export interface Entry {
 }
 
 export interface TrustPlan {
-  /** Changes with what the namespace is due, and with nothing that its editors can do. */
+  /** Changes when the bundles that the namespace should get change. The namespace's editors cannot change it. */
   version: string;
-  /** Empty if the namespace is due no ConfigMap. */
+  /** Empty if the namespace should have no ConfigMap. */
   entries: Entry[];
   /** The classes whose present bundle does not fit. */
   tooLarge: string[];
@@ -60,7 +60,8 @@ export function planTrust(namespace: Namespace, present: TrustConfigMap | undefi
   const growth = (entry: Entry): number => (entry.content ? entry.content.bytes - sizeNow(entry) : 0);
   const entries = entriesFor(namespace, present, facts);
   const version = entries.flatMap(({ key, content }) => (content ? key + content.digest : [])).join();
-  // What is there keeps its room, so a bundle that is new or has grown never pushes another out.
+  // Bundles that are already in the ConfigMap keep their space, so a bundle that is new or has grown never pushes
+  // another out.
   let used = entries.reduce(
     (sum, entry) => sum + (entry.className ? sizeNow(entry) + Math.min(growth(entry), 0) : (entry.content?.bytes ?? 0)),
     0,
@@ -80,7 +81,7 @@ export function planTrust(namespace: Namespace, present: TrustConfigMap | undefi
 
 function entriesFor(namespace: Namespace, present: TrustConfigMap | undefined, facts: TrustFacts): Entry[] {
   const { classes, issuerBundle, issuerAddress, ownNamespace } = facts;
-  // What an unreadable class has published stays.
+  // The published bundle of a class that cannot be read stays in the ConfigMap.
   const given = classes.filter(({ name, policy }) =>
     policy ? getsBundle(policy, namespace, ownNamespace) : present?.keys.has(trustKeyOf(name)),
   );

@@ -97,7 +97,7 @@ export class TrustPublisher {
       return content;
     };
     const address = this.#workloads.services.get(ISSUER_SERVICE, this.#runtime.settings.namespace)?.clusterIPs[0];
-    // A class that does not fit somewhere comes last, so that it takes no other's room in a new namespace.
+    // A class that does not fit somewhere comes last, so that it does not displace another class in a new namespace.
     const rank = (name: string): string =>
       `${Number(Boolean(this.#classes.get(name)?.tooLargeIn.length))} ${this.#own.classes.get(name)?.metadata?.creationTimestamp} ${name}`;
     return {
@@ -121,7 +121,7 @@ export class TrustPublisher {
     const isMarked = !isShared || present?.isShared;
     const write: Write = {
       version: `${plan.version} ${isSelected}`,
-      // A key that outlasts our write is someone else's.
+      // A key that is still there after our server-side apply belongs to another field manager.
       isInPlace: (isWritten) =>
         stale.length === 0 && (isWritten || Boolean(isMarked && plan.entries.length > 0 && surplus.length === 0)),
       send: () =>

@@ -18,13 +18,13 @@ export interface Write {
 export interface Progress {
   /** Whether there is still reason to wait for this version. */
   isPending: boolean;
-  /** Why podtls has stopped waiting. It goes on trying. */
+  /** Why podtls has stopped waiting for this write. The write is still retried. */
   problem?: string;
 }
 
 interface Attempts {
   version: string;
-  /** Of this version. */
+  /** Counts only the writes of this version. */
   count: number;
   isWritten: boolean;
   startedAt: number;
@@ -38,7 +38,7 @@ const WRITE_TIMEOUT_MS = 5000;
 const MAX_PAUSE_MS = 15_000;
 /** An object that is left alone for this long starts afresh. */
 const FORGET_MS = 60_000;
-/** One repair is an accident. This many mean that something undoes each write. */
+/** A single overwritten object may be an accident. This many writes mean that another controller undoes each one. */
 const FIGHT_WRITES = 5;
 /** A write that takes longer gives its place to the next, up to `MAX_OPEN` in all. */
 const SLOW_MS = 500;
@@ -60,7 +60,7 @@ export class WriteQueue {
     this.#changed = changed;
   }
 
-  /** Takes all that is wanted, by key, and starts the writes that are due. */
+  /** Takes every wanted write, by key, and starts the writes that are due. */
   update(writes: Map<string, Write>): Map<string, Progress> {
     const now = this.#runtime.clock.now();
     for (const [key, { startedAt }] of this.#attempts)

@@ -9,14 +9,14 @@ import { digest } from '../../runtime/digest.ts';
 const markSchema = z.object({
   /** Shows that the account is this class's. It holds for one principal, so a copied account is not ours. */
   podtls: z.string(),
-  /** Where it was first asked for. */
+  /** The namespace that first asked for the account. */
   namespace: z.string(),
   /** Makes the keys of an account that was deleted useless for its successor. */
   nonce: z.string(),
   generation: z.int(),
   /** The generation before the last rotation. */
   previous: z.int().optional(),
-  /** When the password was set. It grows with each one. */
+  /** When the password was set. The value grows with each new password. */
   since: z.int(),
 });
 
@@ -66,7 +66,7 @@ export class Seed {
     }
   }
 
-  /** Its start meets any rule on kinds of characters. */
+  /** The password's prefix meets any complexity rule on kinds of characters. */
   password(principal: string, { nonce, generation }: Pick<Mark, 'nonce' | 'generation'>): string {
     return `Aa1-${this.#derive('password', principal, nonce, generation)}`;
   }

@@ -6,7 +6,7 @@ import { type Directory, hasResult, RESULT } from './directory.ts';
 import type { DirectorySpec } from './spec.ts';
 import type { Stored } from './store.ts';
 
-/** Their records must fit into one Secret. */
+/** The records of all of a class's accounts must fit into one Secret. */
 const MAX_ACCOUNTS = 10_000;
 
 export class Accounts {
@@ -81,7 +81,7 @@ export class Accounts {
         refusal = error;
       }
     }
-    // Another replica may have been quicker, and then its mark counts.
+    // Another replica may have written first, and then the mark of that replica applies.
     const account = await this.#read(directory, stored, principal);
     if (account) return account;
     const [holder] = await directory.holders(principal);

@@ -66,7 +66,9 @@ class DirectorySource implements KeytabSource {
     this.#stop = childController(context.signal);
   }
 
-  /** It never waits for the directory. A pass has the class reconciled again when it ends. */
+  /**
+   * Reconciliation never waits for the directory. When a sweep ends, it triggers another reconciliation of the class.
+   */
   async reconcile(): Promise<SourceState> {
     const before = this.#stored;
     try {

@@ -11,7 +11,7 @@ import type { DirectorySpec } from './spec.ts';
 export type Dial = (options: ClientOptions) => Ldap;
 
 const TIMEOUT_MS = 10_000;
-/** A domain locks an account after some wrong passwords. It also unlocks it, so we do try again. */
+/** A domain locks an account after some wrong passwords. The lock expires, so the bind is retried after a pause. */
 const REBIND_MS = 15 * 60_000;
 
 export class Connection {
@@ -19,7 +19,7 @@ export class Connection {
   readonly #context: SourceContext;
   readonly #dial: Dial;
   #refused: { version: string; until: number; error: unknown } | undefined;
-  /** Binds take turns, so that a crowd of pods makes one wrong try and not many. */
+  /** Binds run one at a time, so that a wrong password counts as one failed login however many pods wait. */
   #binding: Promise<unknown> = Promise.resolve();
 
   constructor(spec: () => DirectorySpec, context: SourceContext, dial: Dial) {
@@ -73,7 +73,7 @@ export class Connection {
     const { bindSecret, realm } = this.#spec();
     const secret = own.secret(bindSecret);
     const [username, password] = [secretLine(secret, 'username').trim(), secretLine(secret, 'password')];
-    // With an empty password, a bind succeeds as nobody.
+    // With an empty password, an LDAP bind succeeds as an anonymous user.
     if (!username || !password)
       throw new InvalidValue(
         `the Secret ${settings.namespace}/${bindSecret} must hold the keys username and password, as UTF-8 text`,

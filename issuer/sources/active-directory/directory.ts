@@ -50,7 +50,7 @@ export class Directory {
     return this.#search(this.#unit, filters ? new OrFilter({ filters }) : new PresenceFilter({ attribute: MARK }));
   }
 
-  /** The accounts in the whole domain that stand in the way of ours. */
+  /** The accounts anywhere in the domain whose names conflict with those of our account. */
   holders(principal: string): Promise<Entry[]> {
     const filters = Object.entries(namesOf(principal)).map(([attribute, value]) => equals(attribute, value));
     return this.#search(DOMAIN_PART.exec(this.#unit)?.[0] ?? '', new OrFilter({ filters }));

@@ -16,7 +16,9 @@ const record = z
   }));
 
 export const scheduleSchema = z.object({
-  /** The newest generation of keys. Pods get it at once, and accounts after the lead. */
+  /**
+   * The newest generation of keys. Pods get these keys at once, and the accounts switch to them after the lead time.
+   */
   generation: z.int(),
   announcedAt: z.int(),
   /** When a replica last read the directory. */
@@ -119,7 +121,7 @@ export function wasResetByOther({ accounts }: Schedule, { principal, kvno, mark 
   return known?.since === mark.since && known.kvno !== 0 && known.kvno !== kvno;
 }
 
-/** A keytab has room for one old key, so an account waits until its last one has gone. */
+/** A keytab has room for one old key, so an account is not reset until its previous key has been dropped. */
 export function isDue(schedule: Schedule, account: Account, rotation: Rotation, now: number): boolean {
   return (
     account.mark.generation < schedule.generation &&

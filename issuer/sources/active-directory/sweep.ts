@@ -15,7 +15,7 @@ export interface Sweep {
   directory: Directory;
   accounts: Accounts;
   store: Store;
-  /** As it was before the directory is read. */
+  /** The schedule as it was before the directory was read. */
   stored: Stored;
   rotation: DirectorySpec['rotation'];
   /** The principals that pods have been offered since the last pass. */

@@ -33,7 +33,7 @@ export function requestAnnotations({ request: { pod, policy } }: SigningJob): Re
 }
 
 export function describeCondition({ reason, message }: Pick<Condition, 'reason' | 'message'>): string {
-  // A request's name differs each time, and would make each retry an Event of its own.
+  // A request's name differs each time, so a message that held it would give each retry a separate Event.
   return (
     [reason, message]
       .filter(Boolean)

@@ -59,7 +59,7 @@ function open(spec: () => z.output<typeof kubernetesCsrSpec>, context: SourceCon
       message: "the names were checked against the pod's class",
     };
     let current: V1CertificateSigningRequest | undefined = created;
-    // A conflict means that someone else wrote first, perhaps to decide. A decision stands.
+    // A conflict means that someone else wrote first, perhaps to approve or deny the request. That decision is kept.
     for (let tries = 0; tries < 3 && current; tries++) {
       const others = current.status?.conditions ?? [];
       if (others.some(({ type }) => DECISIONS.includes(type))) return;

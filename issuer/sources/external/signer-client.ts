@@ -12,7 +12,7 @@ import type { IssuanceRequest } from '../../names/request.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { SourceWatches } from '../source.ts';
 
-/** Its value is podtls's namespace. */
+/** The value of this label is podtls's namespace. */
 const REQUESTER_LABEL = 'podtls.io/requester';
 export const SIGNER_TIMEOUT_MS = 30_000;
 /** Nobody waits for a request of this age any more: its issuer has crashed. */

@@ -12,7 +12,7 @@ export interface Export {
   realm: Realm;
   adminKeytab: Buffer;
   principals: string[];
-  /** Those of `principals` that may not exist yet. */
+  /** The entries of `principals` that may not exist in the KDC yet. */
   toCreate: string[];
 }
 
@@ -38,7 +38,7 @@ export async function exportKeytab(
   }
 }
 
-/** Resolves with what it complained of while still exiting 0. */
+/** Resolves with the errors that kadmin printed although it exited with 0. */
 function kadmin(
   cwd: string,
   { realm, adminPrincipal }: Realm,

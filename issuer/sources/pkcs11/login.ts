@@ -14,7 +14,7 @@ export class PinRejected extends Error {}
 
 const PIN_KEY = 'pin';
 const REJECTION = /^CKR_PIN_(INCORRECT|INVALID|LEN_RANGE|EXPIRED|LOCKED)$/;
-/** Longer than a login can take. It matters only if the holder dies. */
+/** This time is longer than a login can take. It matters only if the replica that holds the lock dies. */
 const LEASE_MS = 20_000;
 const POLL_MS = 100;
 

@@ -91,7 +91,7 @@ function load(module: string): void {
       `the module ${module} did not start (${messageOf(error)}): check the Helm value pkcs11.module, and the module's libraries and configuration`,
     );
   }
-  // A network HSM keeps a session that nobody has closed, and has only so many.
+  // A network HSM keeps a session open until it is closed, and limits the number of sessions.
   process.once('disconnect', () => {
     cryptoki.C_Finalize();
     process.exit();

@@ -81,7 +81,7 @@ class TokenCa implements Signer {
     this.#requeue = requeue;
   }
 
-  /** It never waits for the token. The key has the class reconciled again when it knows more. */
+  /** Reconciliation never waits for the token. When the key's state changes, it triggers another reconciliation. */
   async reconcile(input: SourceInput): Promise<SourceState> {
     if (!this.#context.settings.pkcs11Module) {
       return unusable(
@@ -101,7 +101,7 @@ class TokenCa implements Signer {
       this.#good = this.#wanted;
     }
     const ca = this.#useGood(input);
-    // A replica that is still on the last good CA would undo what the others record.
+    // A replica that is still on the last good CA would undo what the other replicas record.
     if (ca && this.#good === this.#wanted)
       this.#signers = await trackSigners(this.#context, ca.certificate, input.policy.lifetime.max);
     const problem = invalid ?? this.#tokenProblem();

@@ -30,7 +30,7 @@ export class TokenKey {
   readonly signer: RemoteSigner;
   /** Whether the key has ever been shown to match the certificate. */
   proven = false;
-  /** Why the last attempt to open it failed. */
+  /** Why the last attempt to open the key failed. */
   failure: Error | undefined;
   readonly #context: SourceContext;
   readonly #place: KeyPlace;

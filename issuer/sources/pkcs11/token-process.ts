@@ -51,7 +51,7 @@ export class TokenProcess {
     else if (this.#closing) this.close();
   }
 
-  /** It runs for the oldest call alone, so a slow token with a queue does not count as hung. */
+  /** The timeout runs for the oldest call alone, so a slow token with a queue does not count as hung. */
   #startTimer(): void {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(
