@@ -81,7 +81,7 @@ webhook:
   hostNetwork: false
   resources:
     requests: { cpu: 50m, memory: 96Mi }
-    limits: { memory: 256Mi }
+    limits: { memory: 384Mi }
   autoscaling: { enabled: false, maxReplicas: 10, targetCPUUtilizationPercentage: 300 }
   priorityClassName: ""
   nodeSelector: {}

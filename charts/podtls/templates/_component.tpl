@@ -64,8 +64,8 @@ spec:
           image: {{ include "podtls.image" (list $root $values.image) | quote }}
           imagePullPolicy: {{ ($values.image).pullPolicy | default $root.Values.image.pullPolicy }}
           {{- if eq .name "webhook" }}
-          {{- /* V8 would otherwise let the garbage of large pods grow past the container's memory limit. */}}
-          args: [--max-old-space-size=96, /app/webhook.cjs]
+          {{- /* Without a limit on both parts of its heap, V8 would let the garbage of large pods grow past the container's memory limit. */}}
+          args: [--max-old-space-size=96, --max-semi-space-size=4, /app/webhook.cjs]
           {{- else }}
           args: [/app/issuer.cjs]
           {{- end }}
