@@ -1,11 +1,11 @@
 import { cpus } from 'node:os';
 import { tools } from '../e2e/support/run.ts';
 import { runLoad } from './load/outside.ts';
-import { LOAD_BENCHMARKS, POD_BENCHMARKS, PROCESS_BENCHMARKS, readOptions } from './options.ts';
+import { LOAD_BENCHMARKS, POD_BENCHMARKS, readOptions } from './options.ts';
 import { runPods } from './pods/run.ts';
 import { runProxy } from './proxy/run.ts';
 import { type Result, summarize, toJson, toText } from './result.ts';
-import { runProcesses } from './sidecar/run.ts';
+import { runSoak } from './sidecar/run.ts';
 
 const options = readOptions(process.argv);
 const wants = (names: readonly string[]): boolean => names.some((name) => options.names.includes(name));
@@ -16,7 +16,7 @@ function report(result: Result): void {
   console.log(options.json ? toJson(result) : toText(result));
 }
 
-if (wants(PROCESS_BENCHMARKS)) await runProcesses(options, report);
+if (wants(['soak'])) await runSoak(options, report);
 if (wants(['proxy'])) await runProxy(options, report);
 if (wants([...LOAD_BENCHMARKS, ...POD_BENCHMARKS])) await tools('cluster');
 if (wants(LOAD_BENCHMARKS)) await runLoad(options, report);
@@ -26,7 +26,6 @@ const machine = `${cpus().length} cores of ${cpus()[0]?.model}`;
 const summary = summarize(results);
 const lines = [...summary.missed.map((what) => `MISSED ${what}`), ...summary.failed.map((name) => `FAILED ${name}`)];
 console.log(
-  options.json ? toJson({ ...summary, machine }) : `\n${lines.join('\n') || 'Every target is met.'}\nOn ${machine}.`,
+  options.json ? toJson({ ...summary, machine }) : `\n${lines.join('\n') || 'No budget is missed.'}\nOn ${machine}.`,
 );
-// A missed target is a finding, and no failure of the run.
-process.exit(summary.failed.length > 0 ? 1 : 0);
+process.exit(lines.length > 0 ? 1 : 0);

@@ -7,7 +7,6 @@ export const LOAD_BENCHMARKS = [
   'admit',
   'large',
   'scale',
-  'issue',
   'pkcs11',
   'cold',
   'failover',
@@ -16,9 +15,10 @@ export const LOAD_BENCHMARKS = [
   'capacity',
   'largest',
 ] as const;
-/** These run the sidecar as a process, with no cluster. */
-export const PROCESS_BENCHMARKS = ['boot', 'soak'] as const;
-const ALL = [...PROCESS_BENCHMARKS, ...POD_BENCHMARKS, ...LOAD_BENCHMARKS, 'proxy'];
+/** `soak` and `proxy` need no cluster. */
+const ALL = ['soak', ...POD_BENCHMARKS, ...LOAD_BENCHMARKS, 'proxy'];
+/** The others only give figures, for sizing a deployment. */
+const WITH_BUDGETS = ['admit', 'large', 'sidecar', 'soak', 'cold', 'start'];
 
 export interface Options {
   names: string[];
@@ -33,9 +33,9 @@ export interface Options {
 
 export function readOptions(argv: string[]): Options {
   const command = new Command('npm run bench --')
-    .addArgument(new Argument('[name...]', 'what to run; by default everything').choices(ALL))
+    .addArgument(new Argument('[name...]', 'what to run; by default those that have a budget').choices(ALL))
     .option('--json', 'one line of JSON for each result, then one that sums them up')
-    .option('--node <majors>', 'versions of Node to measure', (text) => text.split(',').map(atLeast(20)), [20, 24])
+    .option('--node <majors>', 'versions of Node to measure', (text) => text.split(',').map(atLeast(20)), [24])
     .option(
       '--pods <count>',
       'simulated pods; `scale` compares with a tenth of them, and `largest` has four times as many',
@@ -45,14 +45,14 @@ export function readOptions(argv: string[]): Options {
     .option('--rounds <count>', 'interleaved runs for each median; `scale` takes at most 3', atLeast(1), 5)
     .option(
       '--requests <count>',
-      'requests in one run of `issue` or `admit`; `flood` takes a twentieth',
+      'requests in one run of `admit` or `pkcs11`; `flood` takes a twentieth',
       atLeast(100),
       5000,
     )
     .option('--idle <seconds>', 'how long `sidecar` watches idle pods; `scale` takes a tenth', atLeast(10), 65)
     .option('--profile <folder>', "write the issuer's and the webhook's CPU profiles there")
     .parse(argv);
-  return { ...command.opts<Omit<Options, 'names'>>(), names: command.args.length > 0 ? command.args : ALL };
+  return { ...command.opts<Omit<Options, 'names'>>(), names: command.args.length > 0 ? command.args : WITH_BUDGETS };
 }
 
 function atLeast(least: number): (text: string) => number {

@@ -4,36 +4,36 @@ export interface Result {
   node?: number;
   /** Each name ends in its unit, if it has one. */
   figures: Record<string, number>;
-  /** Whether each target is met. */
-  targets: Record<string, boolean>;
+  /** Whether each budget is met. Most benchmarks have none. */
+  budgets?: Record<string, boolean>;
   /** Why there are no figures. */
   error?: string;
 }
 
 export function failed(name: string, error: unknown): Result {
-  return { name, figures: {}, targets: {}, error: (error as Error).stack ?? String(error) };
+  return { name, figures: {}, error: (error as Error).stack ?? String(error) };
 }
 
 export function toJson(value: object): string {
   return JSON.stringify(value, (_key, item) => (typeof item === 'number' ? rounded(item) : item));
 }
 
-export function toText({ name, node, figures, targets, error }: Result): string {
+export function toText({ name, node, figures, budgets = {}, error }: Result): string {
   return [
     `\n${name}${node ? `, Node ${node}` : ''}`,
     ...Object.entries(figures).map(([key, value]) => `  ${key.padEnd(36)}${rounded(value)}`),
-    ...Object.entries(targets).map(([target, met]) => `  ${met ? 'met   ' : 'MISSED'}  ${target}`),
+    ...Object.entries(budgets).map(([budget, met]) => `  ${met ? 'met   ' : 'MISSED'}  ${budget}`),
     ...(error ? [`  FAILED  ${error}`] : []),
   ].join('\n');
 }
 
 /** `ratioToCfssl` is that of the slowest version of Node. */
 export function summarize(results: Result[]): { ratioToCfssl?: number; missed: string[]; failed: string[] } {
-  const ratios = results.flatMap(({ name, figures }) => (name === 'issue' ? (figures.ratioToCfssl ?? []) : []));
+  const ratios = results.flatMap(({ name, figures }) => (name === 'cold' ? (figures.ratioToCfssl ?? []) : []));
   return {
     ratioToCfssl: ratios.length > 0 ? Math.min(...ratios) : undefined,
-    missed: results.flatMap(({ name, node, targets }) =>
-      Object.entries(targets).flatMap(([target, met]) => (met ? [] : `${name}, Node ${node}: ${target}`)),
+    missed: results.flatMap(({ name, node, budgets = {} }) =>
+      Object.entries(budgets).flatMap(([budget, met]) => (met ? [] : `${name}, Node ${node}: ${budget}`)),
     ),
     failed: results.flatMap(({ name, error }) => (error ? name : [])),
   };

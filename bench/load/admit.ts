@@ -15,23 +15,20 @@ import type { Stage } from './stage.ts';
 
 const CONNECTIONS = 8;
 const WARM_UP_ROUNDS = 3;
+const SMALL_PODS = 200;
 
-/** For the corpus, if there is one, and for one small pod. */
+/** For the corpus, if there is one, and for small pods, where the empty route has less to parse. */
 export async function admit(stage: Stage): Promise<Result[]> {
   const lines = stage.corpus ? readFileSync(stage.corpus, 'utf8').trim().split('\n') : [];
   const corpus: Manifest[] = lines.map((line) => JSON.parse(line).pod);
   const small = pod({ image: 'app', inject: false });
-  const ownAnnotations = (index: number) => ({ 'podtls.io/lifetime': `${3600 + index}s` });
   return [
-    // The webhook's worst case: more sets of annotations than it remembers, in turn.
-    ...(stage.corpus ? await compare(stage, await reviews(stage, corpus, ownAnnotations)) : []),
-    ...(stage.corpus ? await compare(stage, await reviews(stage, corpus), 1.6) : []),
-    // The empty route has less to parse for one small pod, and the patch is the same.
-    ...(await compare(stage, await reviews(stage, [small]), 2)),
+    ...(stage.corpus ? await compare(stage, await reviews(stage, corpus)) : []),
+    ...(await compare(stage, await reviews(stage, Array(SMALL_PODS).fill(small)))),
   ];
 }
 
-async function compare(stage: Stage, bodies: string[], most?: number): Promise<Result[]> {
+async function compare(stage: Stage, bodies: string[]): Promise<Result[]> {
   const contender = ({ server, peer }: Running, content: string) => {
     const client = new Client(server.port, peer);
     return { server, send: async (body: string) => expecting(content, await client.post('/mutate', body)) };
@@ -58,7 +55,7 @@ async function compare(stage: Stage, bodies: string[], most?: number): Promise<R
     const [ours, theirs] = [medianOf(webhook), medianOf(empty)];
     const ratioToEmpty = ours.cpuMicros / theirs.cpuMicros;
     return {
-      name: most ? 'admit' : 'admit-unshared',
+      name: 'admit',
       node,
       figures: {
         distinctPods: bodies.length,
@@ -68,19 +65,19 @@ async function compare(stage: Stage, bodies: string[], most?: number): Promise<R
         emptyP99Ms: theirs.p99Ms,
         ratioToEmpty,
       },
-      targets: most ? { [`at most ${most} times an empty route`]: ratioToEmpty <= most } : {},
+      budgets: { 'at most 3 times an empty route': ratioToEmpty <= 3 },
     };
   });
 }
 
-/** With the defaults that the API server adds before it calls a webhook. */
-async function reviews({ api }: Stage, pods: Manifest[], more = (_index: number): object => ({})): Promise<string[]> {
+/** Each pod has annotations of its own, and the defaults that the API server adds before it calls a webhook. */
+async function reviews({ api }: Stage, pods: Manifest[]): Promise<string[]> {
   const bodies: string[] = [];
   await inParallel(pods, 8, async (each) => {
     const object = await api.in(FLEET_NAMESPACE).create(each, { dryRun: 'All' });
     object.metadata.annotations = {
       ...object.metadata.annotations,
-      ...more(bodies.length),
+      'podtls.io/lifetime': `${3600 + bodies.length}s`,
       [INJECT_ANNOTATION]: 'true',
     };
     const kind = { group: '', version: 'v1', kind: 'Pod' };

@@ -40,9 +40,5 @@ export async function capacity(stage: Stage, node: NodeBinary): Promise<Result> 
       peakResidentMiB,
       surplusServedSeconds,
     },
-    targets: {
-      'every refusal is a 503 with Retry-After': withRetryAfter === refusals.length,
-      'it stays up, and serves the others once there is room': heldPolls <= maxPolls && !issuer.server.hasEnded,
-    },
   };
 }

@@ -28,7 +28,7 @@ export class Client {
     this.agent = new Agent({ ...to, keepAlive: true, maxCachedSessions: 0, maxFreeSockets: Infinity, noDelay: true });
   }
 
-  post(path: string, body: string, token?: string): Promise<Answer> {
+  post(path: string, body: string | Buffer, token?: string): Promise<Answer> {
     const headers = { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) };
     const { agent, port } = this;
     return new Promise((resolve, reject) => {

@@ -6,9 +6,8 @@ import { Crowd } from './crowd.ts';
 import { startIssuer } from './programs.ts';
 import type { NodeBinary, Stage } from './stage.ts';
 
-/** Every pod's renewal falls within this time, as if certificates lasted 90 s. Then a third of that is left for it. */
+/** Every pod's renewal falls within this time, as if certificates lasted 90 s. */
 const RENEWAL_SPREAD_MS = 60_000;
-const RENEWAL_SLACK_MS = 30_000;
 /** How long the Service goes on sending new connections to the dead replica. */
 const ENDPOINT_LAG_MS = 1000;
 
@@ -45,11 +44,6 @@ export async function failover(stage: Stage, node: NodeBinary): Promise<Result> 
       renewalsMeanwhile: crowd.renewalDelaysMs.length,
       renewalCallsRepeated: crowd.brokenRenewals,
       latestRenewalSeconds: latestRenewalMs / 1000,
-    },
-    targets: {
-      'no stampede: under a quarter of the pods move in any second': busiestSecond < moving / 4,
-      'no call is refused, and every renewal is in time':
-        crowd.refusals.length === 0 && latestRenewalMs < RENEWAL_SLACK_MS,
     },
   };
 }

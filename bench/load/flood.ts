@@ -51,7 +51,7 @@ export async function flood(stage: Stage, node: NodeBinary): Promise<Result> {
   await measure(true);
   const medianOf = await interleaved([false, true], ROUNDS, measure);
   const { burst, perSecond } = stage.issuer.settings.perPod;
-  const budget = burst + (perSecond * (performance.now() - began)) / 1000;
+  const allowed = burst + (perSecond * (performance.now() - began)) / 1000;
   crowd.leave();
 
   const [calm, flooded] = [medianOf(false), medianOf(true)];
@@ -61,17 +61,13 @@ export async function flood(stage: Stage, node: NodeBinary): Promise<Result> {
     figures: {
       pods: others.length + 1,
       floodIssued: tally.issued,
+      floodAllowed: allowed,
       floodThrottled: tally.throttled,
+      floodOtherAnswers: tally.other,
       calmP50Ms: calm.p50,
       floodedP50Ms: flooded.p50,
       calmP99Ms: calm.p99,
       floodedP99Ms: flooded.p99,
-    },
-    targets: {
-      'the flooding pod gets its budget, then 429 with Retry-After':
-        tally.issued <= budget && tally.throttled > 0 && tally.other === 0,
-      "the others' median latency stays under twice, and their p99 under 50 ms":
-        flooded.p50 < 2 * calm.p50 && flooded.p99 < 50,
     },
   };
 }

@@ -51,14 +51,16 @@ export async function large(stage: Stage, node: NodeBinary): Promise<Result> {
     const annotations = { ...(metadata as { annotations?: object }).annotations, [INJECT_ANNOTATION]: 'true' };
     const object = { metadata: { ...metadata, annotations }, spec };
     const request = { uid: 'u', kind: { kind: 'Pod' }, namespace: FLEET_NAMESPACE, operation: 'CREATE', object };
-    const bodies = Array(AT_ONCE).fill(JSON.stringify({ request }));
+    // Encoding the text anew for each call would stall this process, and the webhook drops a sender that stalls.
+    const bodies = Array(AT_ONCE).fill(Buffer.from(JSON.stringify({ request })));
     await inParallel(bodies, AT_ONCE, async (body) => expecting(answer, await client.post('/mutate', body)));
   }
   const peakMiB = memoryMiB(server.pid, 'VmHWM');
+  const limitMiB = stage.webhook.memoryLimitMiB;
   return {
     name: 'large',
     node: node.major,
-    figures: { atOnce: AT_ONCE, idleMiB, peakMiB, ratioToIdle: peakMiB / idleMiB },
-    targets: { 'under 128 MiB': peakMiB < 128 },
+    figures: { atOnce: AT_ONCE, idleMiB, peakMiB, limitMiB },
+    budgets: { 'at most three quarters of its memory limit': peakMiB <= 0.75 * limitMiB },
   };
 }

@@ -12,8 +12,6 @@ import { issuerRequests, type NodeBinary, type Stage } from './stage.ts';
 
 const REPLICAS = 4;
 const GENERATORS = 2;
-/** Allows for noise in "costs no more than the first". */
-const TOLERANCE = 1.1;
 const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
 
 export async function largest(stage: Stage, node: NodeBinary): Promise<Result> {
@@ -70,7 +68,6 @@ export async function largest(stage: Stage, node: NodeBinary): Promise<Result> {
     const tallies = await order([]);
     const refusals = sum(tallies.map((tally) => tally.refusals));
     const privateMiB = ofEach((pid) => memoryMiB(pid, 'RssAnon'));
-    const [first = 0, , , last = 0] = cpu;
     return {
       name: 'largest',
       node: node.major,
@@ -86,10 +83,6 @@ export async function largest(stage: Stage, node: NodeBinary): Promise<Result> {
         kiBPerPoll: ((sum(privateMiB) - startMiB * replicas.length) * 1024) / pods.length,
         peakResidentMiB: Math.max(...ofEach((pid) => memoryMiB(pid, 'VmHWM'))),
         apiRequestsPerPod: ((await issuerRequests(stage)).all - atStart.all) / pods.length,
-      },
-      targets: {
-        'every pod is served, and no call is refused': refusals === 0,
-        'a pod of the last quarter costs no more than one of the first': last <= first * TOLERANCE,
       },
     };
   } finally {

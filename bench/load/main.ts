@@ -6,7 +6,6 @@ import { capacity } from './capacity.ts';
 import { cold } from './cold.ts';
 import { failover } from './failover.ts';
 import { flood } from './flood.ts';
-import { issue } from './issue.ts';
 import { large } from './large.ts';
 import { largest } from './largest.ts';
 import { pkcs11 } from './pkcs11.ts';
@@ -30,7 +29,6 @@ const BENCHMARKS: Record<(typeof LOAD_BENCHMARKS)[number], Benchmark> = {
   admit,
   large: onEachNode(large),
   scale,
-  issue,
   pkcs11,
   cold,
   failover: onEachNode(failover),

@@ -16,7 +16,7 @@ import type { Job } from './stage.ts';
 export async function runLoad(options: Options, report: (result: Result) => void): Promise<void> {
   const paths = await tools(...options.node.map((major) => `node-${major}`));
   const nodes = options.node.map((major, index) => ({ major, path: paths[index] ?? '' }));
-  if (options.names.some((name) => name === 'issue' || name === 'cold')) await tools('cfssl');
+  if (options.names.includes('cold')) await tools('cfssl');
   // The cluster's network reaches no package registry.
   if (options.names.includes('pkcs11')) await buildAddon();
   const corpus = options.names.includes('admit') ? outsideData('PODTLS_CORPUS') : undefined;

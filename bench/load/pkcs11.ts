@@ -61,7 +61,6 @@ async function compare(stage: Stage, node: NodeBinary): Promise<Result> {
     name: 'pkcs11',
     node: node.major,
     figures: { ...Object.fromEntries(figures), processMiB: Number(processKiB) / 1024 },
-    targets: {},
   };
 }
 

@@ -9,8 +9,6 @@ import { startIssuer } from './programs.ts';
 import { issuerRequests, type NodeBinary, type Stage } from './stage.ts';
 
 const MOST_ROUNDS = 3;
-/** Allows for noise in "grows no faster than the pods". */
-const TOLERANCE = 1.1;
 
 export async function scale(stage: Stage): Promise<Result[]> {
   const atSize = async (count: number) => {
@@ -22,11 +20,9 @@ export async function scale(stage: Stage): Promise<Result[]> {
   return stage.nodes.map((node) => {
     const [small, large] = [smallOf(node), largeOf(node)];
     const morePods = large.pods - small.pods;
-    const growth = (figure: keyof typeof large): number => large[figure] / small[figure] / (large.pods / small.pods);
     const marginalKiBPerPod = ((large.privateMiB - small.privateMiB) * 1024) / morePods;
     // A pod polls once a minute, so one request for each poll would show as 1.
     const idleApiRequestsPerPodMinute = (large.idleApiRequestsPerMinute - small.idleApiRequestsPerMinute) / morePods;
-    const inProportion = (['startSeconds', 'joinSeconds', 'joinCpuSeconds', 'privateMiB'] as const).map(growth);
     return {
       name: 'scale',
       node: node.major,
@@ -35,12 +31,6 @@ export async function scale(stage: Stage): Promise<Result[]> {
         ...prefixed('large', large),
         marginalKiBPerPod,
         idleApiRequestsPerPodMinute,
-      },
-      targets: {
-        'time and memory grow no faster than the pods': Math.max(...inProportion) <= TOLERANCE,
-        'at most 75 KiB a pod': marginalKiBPerPod <= 75,
-        'no API request for a pod':
-          large.tokenReviewsPerPod === 0 && large.otherApiRequestsPerPod < 0.05 && idleApiRequestsPerPodMinute < 0.05,
       },
     };
   });

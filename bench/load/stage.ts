@@ -6,6 +6,7 @@ import { connectionTo } from '../../e2e/support/connection.ts';
 import { eventually } from '../../e2e/support/eventually.ts';
 import { PODTLS_NAMESPACE } from '../../e2e/support/report.ts';
 import { INJECTION_ENABLED, INJECTION_LABEL } from '../../shared/contract/names.ts';
+import { milliUnits } from '../../shared/values/quantity.ts';
 import type { Options } from '../options.ts';
 import { FLEET_NAMESPACE, Fleet } from './fleet.ts';
 
@@ -27,6 +28,7 @@ export interface Launch {
   settings: any;
   /** Its other variables. */
   env: Record<string, string>;
+  memoryLimitMiB: number;
 }
 
 export interface Stage extends Job {
@@ -65,12 +67,13 @@ async function writeKubeconfig(api: Api, dir: string, program: string): Promise<
 
 async function launchOf(api: Api, dir: string, program: string): Promise<Launch> {
   const { spec } = await api.in(PODTLS_NAMESPACE).get('Deployment', `podtls-${program}`);
-  const [{ args, env }] = spec.template.spec.containers;
+  const [{ args, env, resources }] = spec.template.spec.containers;
   const { PODTLS_SETTINGS, ...others } = Object.fromEntries(env.map(({ name, value }: Manifest) => [name, value]));
   return {
     args: args.map((arg: string) => arg.replace(/^\/app\//, 'dist/')),
     settings: JSON.parse(PODTLS_SETTINGS),
     env: { ...others, KUBECONFIG: await writeKubeconfig(api, dir, program) },
+    memoryLimitMiB: milliUnits(resources.limits.memory) / 1000 / 2 ** 20,
   };
 }
 

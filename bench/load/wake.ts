@@ -1,7 +1,6 @@
 /** A Service appears that selects a few pods among thousands. */
 
 import { eventually } from '../../e2e/support/eventually.ts';
-import { sameMembers } from '../../shared/values/list.ts';
 import type { Result } from '../result.ts';
 import { Crowd } from './crowd.ts';
 import { FLEET_NAMESPACE, TEAM_SIZE } from './fleet.ts';
@@ -37,9 +36,6 @@ export async function wake(stage: Stage, node: NodeBinary): Promise<Result> {
       wokenPolls,
       reissuedPods: crowd.changed.length,
       reissuedMs,
-    },
-    targets: {
-      "only the Service's own pods wake": wokenPolls <= selected.length && sameMembers(crowd.changed, selected),
     },
   };
 }

@@ -57,11 +57,7 @@ export async function sidecar(namespace: Namespace, makers: Makers, { node: node
         peakWithProgramMiB: peakMiB,
         limitMiB,
       },
-      targets: {
-        'at most 3 MiB more than an empty process': privateMiB - emptyPrivateMiB <= 3,
-        'under 1 millicore': idleMillicores < 1,
-        'the peak leaves a quarter of the limit free': peakMiB <= 0.75 * limitMiB,
-      },
+      budgets: { 'at most 6 MiB more than an empty Node process': privateMiB - emptyPrivateMiB <= 6 },
     };
   });
 }

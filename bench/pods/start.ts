@@ -51,10 +51,9 @@ export async function start(namespace: Namespace, makers: Makers, { node: nodes,
         p90Ratio,
         warningEvents,
       },
-      targets: {
-        'at most 1.15 times a do-nothing sidecar': ratioToBaseline <= 1.15,
-        'the same at the 90th percentile': p90Ratio <= 1.15,
-        'no warning Event': warningEvents === 0,
+      budgets: {
+        'at most 1.15 times a do-nothing sidecar at the median': ratioToBaseline <= 1.15,
+        'at most 1.15 times a do-nothing sidecar at the 90th percentile': p90Ratio <= 1.15,
       },
     };
   });

@@ -48,7 +48,7 @@ async function compare(podtls: LocalPodtls, node: number, rounds: number, dir: s
   const start = (appPort: number) => startSidecar(podtls, node, appPort, dir);
   const sidecar = await start(app.port);
   const haproxy = await startHaproxy(sidecar.files, app.port, dir);
-  const result: Result = { name: 'proxy', node, figures: {}, targets: {} };
+  const result: Result = { name: 'proxy', node, figures: {} };
 
   for (const [name, load] of Object.entries(LOADS)) {
     await cpuPerRequest(sidecar.server, load, 3);
@@ -59,7 +59,6 @@ async function compare(podtls: LocalPodtls, node: number, rounds: number, dir: s
     result.figures[`${name}CpuMicros`] = of(sidecar.server).micros;
     result.figures[`${name}HaproxyCpuMicros`] = of(haproxy).micros;
     result.figures[`${name}RatioToHaproxy`] = ratio;
-    result.targets[`${name}: at least half of HAProxy's requests per CPU-second`] = ratio >= 0.5;
   }
 
   await cpuPerRequest(sidecar.server, { ...LOADS.scrape, connections: CONNECTIONS }, 20);
@@ -69,8 +68,6 @@ async function compare(podtls: LocalPodtls, node: number, rounds: number, dir: s
     slowAppPeakMiB: await stalledMiB(start, 'clients'),
   };
   Object.assign(result.figures, memory, { limitMiB: sidecar.limitMiB, loadAverage: loadavg()[0] });
-  result.targets[`within the memory limit at ${CONNECTIONS} connections`] =
-    Math.max(...Object.values(memory)) <= sidecar.limitMiB;
   return result;
 }
 

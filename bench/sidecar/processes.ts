@@ -18,7 +18,6 @@ const VOLUMES = '/dev/shm';
 export interface BenchPod {
   /** Node's arguments, as the webhook wrote them. */
   sidecar: string[];
-  probe: string[];
   env: Record<string, string>;
   remove(): Promise<void>;
 }
@@ -38,10 +37,8 @@ export async function createPod(podtls: LocalPodtls, annotations: Record<string,
   const pod = await LocalPod.create(podtls, await admitPod(podtls, { metadata, spec }), VOLUMES);
   await pod.reportIPs([POD_IP]);
   const [container] = pod.pod.spec?.initContainers ?? [];
-  const local = (command: string[] = []): string[] => command.slice(1).map((arg) => arg.replace('/app/', 'dist/'));
   return {
-    sidecar: local(container?.command),
-    probe: local(container?.startupProbe?.exec?.command),
+    sidecar: (container?.command ?? []).slice(1).map((arg) => arg.replace('/app/', 'dist/')),
     env: {
       ...PUBLIC_ROOTS,
       ...Object.fromEntries(container?.env?.map(({ name, value = '' }) => [name, value]) ?? []),

@@ -30,6 +30,6 @@ export async function soak(podtls: LocalPodtls, node: NodeBinary): Promise<Resul
     name: 'soak',
     node: node.major,
     figures: { renewals: RENEWALS, polls, firstMiB, lastMiB, growthMiB, mostMiB: Math.max(...sizes.slice(FIRST)) },
-    targets: { 'at most 2 MiB more than after ten renewals': growthMiB <= 2 },
+    budgets: { 'flat: at most 2 MiB more than after ten renewals': growthMiB <= 2 },
   };
 }
