@@ -1,6 +1,16 @@
 // Takes about 180 s. It needs the npm registry, and no cluster.
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -122,5 +132,6 @@ test.concurrent('a build in another folder writes the same SBOM, byte for byte',
 
 test.concurrent('actionlint accepts the workflows', async () => {
   const [actionlint = ''] = await tools('actionlint');
-  expect(await run([actionlint, '.github/workflows/checks.yaml', '.github/workflows/release.yaml'])).toBe('');
+  const workflows = readdirSync('.github/workflows').map((name) => `.github/workflows/${name}`);
+  expect(await run([actionlint, ...workflows])).toBe('');
 });
