@@ -1,4 +1,5 @@
 /** Stands in for the API server's admission: calls the real webhook over verified TLS, and applies its patch. */
+import { fail } from 'node:assert';
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { request } from 'node:https';
@@ -11,14 +12,15 @@ import { WEBHOOK_SERVICE } from '../shared/contract/names.ts';
 import { InvalidValue } from '../shared/values/errors.ts';
 import type { AdmissionResponse } from '../webhook/server/review.ts';
 import { ADMISSION_ROUTE } from '../webhook/server/server.ts';
+import { eventually } from './eventually.ts';
 import { LOOPBACK, type LocalPodtls } from './local-podtls.ts';
-import { until } from './until.ts';
 
 /** Throws InvalidValue if the webhook refuses the pod. */
 export async function admitPod({ cluster, namespace, webhookPort }: LocalPodtls, pod: V1Pod): Promise<V1Pod> {
-  const caBundle = await until(
-    'the caBundle',
-    () => cluster.list(WEBHOOK_CONFIGURATIONS)[0]?.webhooks?.[0]?.clientConfig.caBundle,
+  const caBundle = await eventually(
+    () =>
+      cluster.list(WEBHOOK_CONFIGURATIONS)[0]?.webhooks?.[0]?.clientConfig.caBundle ??
+      fail('the webhook has no caBundle'),
   );
   const tls = { servername: `${WEBHOOK_SERVICE}.${namespace}.svc`, ca: fromBase64(caBundle), agent: false };
   const options = {

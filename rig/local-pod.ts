@@ -1,4 +1,5 @@
 /** Stands in for the kubelet: folders for volumes, and the real sidecar and gate, run in this process. */
+import { fail } from 'node:assert';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -22,8 +23,8 @@ import { waitAtGate } from '../sidecar/gate/gate.ts';
 import type { SidecarMetrics } from '../sidecar/metrics.ts';
 import { createRegistry } from '../sidecar/registry.ts';
 import { runSidecar } from '../sidecar/sidecar.ts';
+import { eventually } from './eventually.ts';
 import { LOOPBACK, type LocalPodtls } from './local-podtls.ts';
-import { until } from './until.ts';
 
 export interface SidecarRun {
   podIPs: string[];
@@ -47,7 +48,10 @@ export class LocalPod {
   /** Stores an admitted pod, which has no IP yet, and prepares its volumes under `parent`. */
   static async create(podtls: LocalPodtls, admitted: V1Pod, parent = tmpdir()): Promise<LocalPod> {
     const trustRef = { namespace: admitted.metadata?.namespace, name: TRUST_CONFIG_MAP };
-    const trust = await until(`the ConfigMap ${TRUST_CONFIG_MAP}`, () => podtls.cluster.get(CONFIG_MAPS, trustRef));
+    const trust = await eventually(
+      async () =>
+        (await podtls.cluster.get(CONFIG_MAPS, trustRef)) ?? fail(`the ConfigMap ${TRUST_CONFIG_MAP} is missing`),
+    );
     return new LocalPod(podtls, admitted, trust.data?.[ISSUER_CA_KEY] ?? '', parent);
   }
 

@@ -1,5 +1,6 @@
 /** The real issuer and webhook on loopback, over a cluster in memory. The demo and the quick tests run on it. */
 
+import { fail } from 'node:assert';
 import type { AddressInfo } from 'node:net';
 import { Registry } from 'prom-client';
 import { startIssuer } from '../issuer/issuer.ts';
@@ -11,8 +12,8 @@ import { type Clock, systemClock } from '../shared/process/clock.ts';
 import { startCache, type WebhookCache } from '../webhook/cluster-facts.ts';
 import { DEFAULT_INJECTION } from '../webhook/default-settings.ts';
 import { createWebhookServer } from '../webhook/server/server.ts';
+import { eventually } from './eventually.ts';
 import { MemoryCluster } from './memory-cluster.ts';
-import { until } from './until.ts';
 
 export interface LocalOptions {
   /** Pass one to run several issuers on it. */
@@ -85,8 +86,10 @@ export async function startLocalPodtls(options: LocalOptions = {}): Promise<Loca
     logStream: { write: log },
   });
 
-  const { data } = await until("the webhook's serving Secret", () =>
-    cluster.get(SECRETS, { namespace, name: WEBHOOK_SECRET }),
+  const { data } = await eventually(
+    async () =>
+      (await cluster.get(SECRETS, { namespace, name: WEBHOOK_SECRET })) ??
+      fail("the webhook's serving Secret is missing"),
   );
   const tls = { cert: fromBase64(data?.['tls.crt']), key: fromBase64(data?.['tls.key']) };
   const injection = { ...DEFAULT_INJECTION, namespace };

@@ -21,6 +21,12 @@ interface Store {
   handlers: Map<WatchHandler<KubeObject>, Scope>;
 }
 
+/** Answers a call in the cluster's place. `proceed` makes the call itself, with the same arguments or with others. */
+type Interceptor<Method extends keyof Cluster> = (
+  proceed: (...args: Parameters<Cluster[Method]> | []) => unknown,
+  ...args: Parameters<Cluster[Method]>
+) => unknown;
+
 const BOOKMARK_MS = 100;
 
 export class MemoryCluster implements Cluster {
@@ -59,6 +65,21 @@ export class MemoryCluster implements Cluster {
     const account: KubeObject =
       this.#store(SERVICE_ACCOUNTS).objects.get(keyOf(ref)) ?? this.put(SERVICE_ACCOUNTS, { metadata: ref });
     return this.tokens.issue(pod, { name: ref.name, uid: account.metadata?.uid }, audience, claims);
+  }
+
+  /**
+   * Injects a fault: `interceptor` may fail, delay, change or count each call of `method`, until the function that this
+   * returns is called. The latest interceptor is asked first. A test's own `put` and `list` are never intercepted.
+   */
+  intercept<Method extends keyof Cluster>(method: Method, interceptor: Interceptor<Method>): () => void {
+    const next = (this[method] as (...args: unknown[]) => unknown).bind(this);
+    let isActive = true;
+    const intercepted = (...args: Parameters<Cluster[Method]>): unknown =>
+      isActive ? interceptor((...others) => next(...(others.length > 0 ? others : args)), ...args) : next(...args);
+    Object.assign(this, { [method]: intercepted });
+    return () => {
+      isActive = false;
+    };
   }
 
   async tokenIssuer(): Promise<TokenIssuer> {

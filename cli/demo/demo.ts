@@ -3,9 +3,9 @@ import { readdirSync, readFileSync } from 'node:fs';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { NAMESPACES, SERVICES } from '../../kube/resources.ts';
+import { eventually } from '../../rig/eventually.ts';
 import type { LocalPod } from '../../rig/local-pod.ts';
 import { installedCluster, LOOPBACK } from '../../rig/local-podtls.ts';
-import { until } from '../../rig/until.ts';
 import { INJECT_ANNOTATION, INJECTION_ENABLED, INJECTION_LABEL } from '../../shared/contract/names.ts';
 import { systemClock } from '../../shared/process/clock.ts';
 import { readServingPair } from '../../webhook/server/serving-certificate.ts';
@@ -76,7 +76,11 @@ async function serveAndRenew(pod: LocalPod, tell: Tell): Promise<void> {
 
     tell('The certificate lives ten seconds here, and a day by default. Waiting for its renewal...');
     const { cert } = pair;
-    pair = await until('a renewal', () => [readServingPair(pod.directory())].find((next) => next.cert !== cert));
+    pair = await eventually(() => {
+      const next = readServingPair(pod.directory());
+      if (next.cert === cert) throw new Error('the certificate was not renewed');
+      return next;
+    });
     app.setSecureContext(pair);
     const second = await fetchOnce();
     tell(

@@ -5,9 +5,9 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { EVENT_TYPES } from '../../issuer/index.ts';
 import { keyOf, refOf } from '../../kube/cluster.ts';
 import { CLASSES, type CredentialClass, EVENTS, NAMESPACES } from '../../kube/resources.ts';
+import { eventually } from '../../rig/eventually.ts';
 import type { LocalPod } from '../../rig/local-pod.ts';
 import { LOCAL_SETTINGS } from '../../rig/local-podtls.ts';
-import { until } from '../../rig/until.ts';
 import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { validityOf } from '../../shared/x509/certificate.ts';
@@ -50,7 +50,9 @@ export async function preview(files: TextFile[], namespace: string, say: Say, si
       say(section(title, found.rows).join('\n'));
       errors.push(...found.errors.map((error) => `${place}: ${error}`));
     };
-    await until('the classes', () => world.cluster.list(CLASSES).every(isSettled) || undefined);
+    await eventually(() => {
+      if (!world.cluster.list(CLASSES).every(isSettled)) throw new Error('the classes did not settle');
+    });
     for (const { place, object } of manifests.filter((each) => each.object.kind === CLASSES.kind)) {
       show(`CredentialClass ${refOf(object).name}`, place, describeClass(world, refOf(object).name));
     }

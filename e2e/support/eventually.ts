@@ -1,25 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { type Polling, eventually as poll } from '../../rig/eventually.ts';
 
-export interface Patience {
-  /** Milliseconds. */
-  timeout?: number;
-  interval?: number;
-}
+export type { Polling };
 
-/** Calls `check` until it neither throws nor returns `false`, and gives its result. At the deadline, its last error. */
-export async function eventually<T>(
+/** The rig's `eventually` at the pace of a real cluster, which is slower and where each check costs an API call. */
+export function eventually<T>(
   check: () => T | Promise<T>,
-  { timeout = 90_000, interval = 300 }: Patience = {},
+  { timeout = 90_000, interval = 300 }: Polling = {},
 ): Promise<T> {
-  const deadline = performance.now() + timeout;
-  for (;;) {
-    try {
-      const result = await check();
-      if (result === false) throw new Error(`still false after ${timeout} ms: ${check}`);
-      return result;
-    } catch (error) {
-      if (performance.now() > deadline) throw error;
-    }
-    await sleep(interval);
-  }
+  return poll(check, { timeout, interval });
 }

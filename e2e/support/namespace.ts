@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { INJECTION_ENABLED, INJECTION_LABEL, TOKEN_AUDIENCE, TRUST_CONFIG_MAP } from '../../shared/contract/names.ts';
 import { Api, type Connection, type Manifest } from './api.ts';
 import type { Cluster, ExecOptions } from './cluster.ts';
-import { eventually, type Patience } from './eventually.ts';
+import { eventually, type Polling } from './eventually.ts';
 import { busyboxImage, nodeImage } from './images.ts';
 import { type PodOptions, pod } from './manifests.ts';
 import { describeNamespace } from './report.ts';
@@ -69,12 +69,12 @@ export class Namespace extends Api {
     return this.ready((await this.createPod(options)).metadata.name);
   }
 
-  ready(name: string, patience?: Patience): Promise<Manifest> {
+  ready(name: string, polling?: Polling): Promise<Manifest> {
     return eventually(async () => {
       const current = await this.get('Pod', name);
       if (!isReady(current)) throw new Error(`pod ${this.name}/${name} is not ready`);
       return current;
-    }, patience);
+    }, polling);
   }
 
   /** IPv4, then IPv6. Waits until the pod has them. */

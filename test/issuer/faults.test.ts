@@ -7,7 +7,7 @@ import { installedCluster } from '../../rig/local-podtls.ts';
 import { serveApi } from '../cli/stand-in-api.ts';
 import { ASK, metric, podWithIPs, withSilentWatches } from '../support/calls.ts';
 import { opensslCsr } from '../support/csr.ts';
-import { eventually, NAMESPACE, shiftedClock, startRig } from '../support/rig.ts';
+import { eventually, NAMESPACE, startRig, testClock } from '../support/rig.ts';
 
 const WEB = { namespace: NAMESPACE, name: 'web' };
 
@@ -18,7 +18,7 @@ async function setUp(options = {}) {
     cluster.put(DEPLOYMENTS, { metadata: { namespace: 'podtls', name }, spec, status: { readyReplicas: 2 } });
   }
   const silent = withSilentWatches(cluster);
-  const clock = shiftedClock();
+  const clock = testClock();
   const rig = await startRig({ cluster, clock, ...options });
   const pod = await podWithIPs(rig);
   const [stored] = cluster.list(PODS);
@@ -82,7 +82,7 @@ test('a rotation does not switch on a stale view of the pods', async () => {
   expect(stage()).toBe('Waiting');
 
   silent.clear();
-  await eventually(() => expect(stage()).not.toBe('Waiting'), 45_000);
+  await eventually(() => expect(stage()).not.toBe('Waiting'), { timeout: 45_000 });
 });
 
 test('the count of pods that are behind returns with the cache of pods, before the next resync', async () => {
@@ -102,13 +102,13 @@ test('the count of pods that are behind returns with the cache of pods, before t
   await eventually(() => expect(Object.keys(ca())).not.toContain('podsBehind'));
 
   silent.clear();
-  await eventually(() => expect(ca().podsBehind).toBe(1), 20_000);
+  await eventually(() => expect(ca().podsBehind).toBe(1), { timeout: 20_000 });
 });
 
 test('a bug in a handler gives a 500, its stack, a metric and a fault', async () => {
   const { rig, cluster, api, messages } = await setUp({ settings: { eviction: true } });
   const pod = await podWithIPs(rig, 'other');
-  cluster.evict = () => undefined.field;
+  cluster.intercept('evict', () => undefined.field);
   const { status, body } = await rig.call('/v1/eviction', pod, { credential: 'default' });
   expect([status, body.code]).toEqual([500, 'InternalError']);
   expect(rig.log().find(({ level }) => level === 'error').stack).toMatch(/^TypeError.*faults\.test\.ts/s);
@@ -116,21 +116,21 @@ test('a bug in a handler gives a 500, its stack, a metric and a fault', async ()
   await eventually(() => expect(messages('IssuerFault')).toHaveLength(1));
   expect(await api.run('status')).toMatchObject({ code: 1, stdout: expect.stringContaining('InternalError at') });
 
-  cluster.evict = () => Promise.reject(Object.assign(new Error('refused'), { code: 'ECONNREFUSED' }));
+  cluster.intercept('evict', () => Promise.reject(Object.assign(new Error('refused'), { code: 'ECONNREFUSED' })));
   expect((await rig.call('/v1/eviction', pod, { credential: 'default' })).status).toBe(503);
 });
 
 test('a task that keeps failing is a fault until it succeeds', async () => {
   const { rig, cluster, api, messages } = await setUp();
-  const create = cluster.create.bind(cluster);
-  cluster.create = (resource, object) =>
-    resource === SECRETS ? Promise.reject(new ApiError(403, 'exceeded quota')) : create(resource, object);
+  const recover = cluster.intercept('create', (proceed, resource) =>
+    resource === SECRETS ? Promise.reject(new ApiError(403, 'exceeded quota')) : proceed(),
+  );
   await cluster.delete(SECRETS, { namespace: 'podtls', name: 'podtls-webhook-tls' });
   await eventually(() => expect(messages('IssuerFault').join()).toMatch(/ReconcileFailing.*serving.*exceeded quota/));
   expect(await metric(rig, 'podtls_faults', { kind: 'ReconcileFailing' })).toBe(1);
   expect((await api.run('status')).code).toBe(1);
 
-  cluster.create = create;
+  recover();
   await eventually(() => expect(messages('IssuerFault')).toEqual([]));
   expect((await api.run('status')).code).toBe(0);
 });
@@ -138,11 +138,9 @@ test('a task that keeps failing is a fault until it succeeds', async () => {
 test("a signer's refusal of renewals shows in explain and status until one succeeds", async () => {
   const { rig, cluster, api, offer, sign, messages } = await setUp({ settings: { certManager: true } });
   rig.putClass('default', { source: { certManager: { issuerRef: { name: 'corp' } } } });
-  const create = cluster.create.bind(cluster);
-  cluster.create = (resource, object) =>
-    resource.kind === 'CertificateRequest'
-      ? Promise.reject(new ApiError(403, 'policy says no'))
-      : create(resource, object);
+  cluster.intercept('create', (proceed, resource) =>
+    resource.kind === 'CertificateRequest' ? Promise.reject(new ApiError(403, 'policy says no')) : proceed(),
+  );
   await eventually(async () => expect((await sign({ renewal: true })).body.code).toBe('SignerFailed'));
   expect((await offer({ renewal: true })).status).toBe(200);
 

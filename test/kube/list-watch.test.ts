@@ -1,11 +1,11 @@
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { MAX_OBJECT_BYTES } from '../../kube/json-stream.ts';
+import { eventually } from '../../rig/eventually.ts';
 import { followScriptedServer } from './api-server.ts';
 
 const object = (name, resourceVersion = '1') => ({ metadata: { namespace: 'shop', name, resourceVersion } });
 const page = (names, metadata) => ({ items: names.map((name) => object(name)), metadata });
-const holds = ({ informer }, names) =>
-  vi.waitFor(() => expect(informer.values()).toEqual(names), { timeout: 30_000, interval: 5 });
+const holds = ({ informer }, names) => eventually(() => expect(informer.values()).toEqual(names), { interval: 5 });
 
 /** Has listed `a`, and seen `b` added at version 11. */
 async function watching() {

@@ -25,21 +25,18 @@ export async function metric(rig, name, labels = {}) {
 /** Keeps the arguments of each call of these methods of the cluster, from now on. */
 export function recordCalls(cluster, ...methods) {
   const calls = [];
-  for (const method of methods) {
-    const real = cluster[method].bind(cluster);
-    cluster[method] = (...args) => {
+  for (const method of methods)
+    cluster.intercept(method, (proceed, ...args) => {
       calls.push([method, ...args]);
-      return real(...args);
-    };
-  }
+      return proceed();
+    });
   return calls;
 }
 
 /** Lets a test silence watches, by the plurals in the set that it returns. A watch that resumes has a new list. */
 export function withSilentWatches(cluster) {
   const silent = new Set();
-  const watch = cluster.watch.bind(cluster);
-  cluster.watch = (resource, scope, handler, signal) => {
+  cluster.intercept('watch', (proceed, resource, scope, handler, signal) => {
     let hasMissed = false;
     const relay = (method) => (argument) => {
       if (silent.has(resource.plural) || silent.has('*')) hasMissed = true;
@@ -54,7 +51,7 @@ export function withSilentWatches(cluster) {
       }
     };
     const methods = ['put', 'remove', 'listed', 'alive', 'failed'];
-    watch(resource, scope, Object.fromEntries(methods.map((method) => [method, relay(method)])), signal);
-  };
+    proceed(resource, scope, Object.fromEntries(methods.map((method) => [method, relay(method)])), signal);
+  });
   return silent;
 }

@@ -4,36 +4,31 @@ import { readFileSync } from 'node:fs';
 import { request } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { onTestFinished, vi } from 'vitest';
+import { onTestFinished } from 'vitest';
 import { CLASSES, CONFIG_MAPS, EVENTS, NAMESPACES, SERVICES } from '../../kube/resources.ts';
 import { admitPod } from '../../rig/admission.ts';
+import { eventually } from '../../rig/eventually.ts';
 import { LocalPod } from '../../rig/local-pod.ts';
 import { LOOPBACK, type LocalOptions, startLocalPodtls } from '../../rig/local-podtls.ts';
-import { systemClock } from '../../shared/process/clock.ts';
+import { testClock } from './clock.ts';
 
 export const NAMESPACE = 'shop';
 export const POD_IPS = ['10.0.0.7', 'fd00::7'];
 
-/** Retries until `check` stops throwing. */
-export function eventually<T>(check: () => T | Promise<T>, timeout = 30_000) {
-  return vi.waitFor(check, { timeout, interval: 20 });
-}
-
-/** The real clock, plus an offset that a test can change. */
-export function shiftedClock(offset = 0) {
-  const clock = { offset, now: () => Date.now() + clock.offset, sleep: systemClock.sleep };
-  return clock;
-}
+export { eventually, testClock };
 
 /** In a concurrent test, pass the `onTestFinished` of its context as `cleanUp`. */
 export async function startRig(options: LocalOptions = {}, cleanUp = onTestFinished) {
   const lines = [];
-  const podtls = await startLocalPodtls({ log: (line) => lines.push(line), ...options });
+  const { clock = testClock() } = options;
+  const podtls = await startLocalPodtls({ log: (line) => lines.push(line), ...options, clock });
   cleanUp(() => podtls.stop());
   const { cluster } = podtls;
 
   const rig = {
     ...podtls,
+    /** The issuer's and the webhook's. A sidecar has the real clock, unless it gets `sidecar: { clock }`. */
+    clock,
     /** The issuer's log so far. */
     log: () => lines.map((line) => JSON.parse(line)),
     events: (podName = 'web') => cluster.list(EVENTS).filter((event) => event.involvedObject.name === podName),

@@ -3,16 +3,16 @@ import { ApiError } from '../../../kube/cluster.ts';
 import { PODS, SERVICE_ACCOUNTS } from '../../../kube/resources.ts';
 import { MemoryTokens } from '../../../rig/memory-tokens.ts';
 import { ASK, AUDIENCE, podWithIPs, recordCalls } from '../../support/calls.ts';
-import { NAMESPACE, shiftedClock, startRig } from '../../support/rig.ts';
+import { NAMESPACE, startRig, testClock } from '../../support/rig.ts';
 
 const MINUTE = 60_000;
 const ACCOUNT = { namespace: NAMESPACE, name: 'default' };
 
 async function setUp(servesKeys = true) {
-  const clock = shiftedClock();
+  const clock = testClock();
   const rig = await startRig({ clock });
   const { cluster } = rig;
-  if (!servesKeys) cluster.tokenIssuer = () => Promise.reject(new ApiError(404, 'not found'));
+  if (!servesKeys) cluster.intercept('tokenIssuer', () => Promise.reject(new ApiError(404, 'not found')));
   const { pod } = await podWithIPs(rig);
   const answer = async (token) => (await rig.call('/v1/offer', token, ASK)).body.code ?? 'served';
   const tokenWith = (claims = {}) => cluster.tokenFor(pod, AUDIENCE, claims);
@@ -77,7 +77,7 @@ test("a token with the cluster's signature and another issuer's name is left to 
   const { cluster, answer, tokenWith, calls } = await setUp();
   expect(await answer(tokenWith({ iss: 'https://earlier.example.com' }))).toBe('served');
   expect(calls.map(([method]) => method)).toContain('reviewToken');
-  cluster.reviewToken = async () => ({ error: 'unknown issuer' });
+  cluster.intercept('reviewToken', async () => ({ error: 'unknown issuer' }));
   expect(await answer(tokenWith({ iss: 'https://other.example.com' }))).toBe('TokenInvalid');
 });
 
@@ -95,14 +95,14 @@ describe('on a cluster that does not serve its keys', () => {
     const token = tokenWith();
     expect([await answer(token), await answer(token)]).toEqual(['served', 'served']);
     expect(calls.map(([method]) => method)).toEqual(['tokenIssuer', 'reviewToken']);
-    cluster.reviewToken = async () => ({ error: 'revoked' });
+    cluster.intercept('reviewToken', async () => ({ error: 'revoked' }));
     clock.offset = 10 * MINUTE;
     expect(await answer(token)).toBe('TokenInvalid');
   });
 
   test('a review that does not name our audience is refused', async () => {
     const { cluster, pod, answer } = await setUp(false);
-    cluster.reviewToken = async (token) => cluster.tokens.review(token, 'api');
+    cluster.intercept('reviewToken', (proceed, token) => proceed(token, 'api'));
     expect(await answer(cluster.tokenFor(pod, 'api'))).toBe('TokenWrongAudience');
   });
 });

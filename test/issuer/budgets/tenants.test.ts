@@ -106,16 +106,15 @@ test("reads that hang for one namespace's pods take two of the API calls, and no
     return pod;
   };
   const [noisy, quiet] = [await unlabelled('noisy', NOISY), await unlabelled('quiet')];
-  const get = cluster.get.bind(cluster);
   let hanging = 0;
   let resume;
   const resumed = new Promise((resolve) => {
     resume = resolve;
   });
-  cluster.get = async (resource, ref) => {
+  cluster.intercept('get', async (proceed, _resource, ref) => {
     if (ref.namespace === NOISY.namespace && ++hanging) await resumed;
-    return get(resource, ref);
-  };
+    return proceed();
+  });
   const flood = Promise.all(many(15, () => rig.call('/v1/offer', noisy, ASK)));
   await eventually(async () => expect(await metric(rig, 'podtls_held_polls')).toBe(15));
   expect((await rig.call('/v1/offer', quiet, ASK)).status).toBe(200);

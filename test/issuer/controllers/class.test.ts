@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { CLASSES } from '../../../kube/resources.ts';
 import { ROUTES } from '../../../shared/contract/protocol.ts';
-import { eventually, NAMESPACE, shiftedClock, startRig } from '../../support/rig.ts';
+import { eventually, NAMESPACE, startRig, testClock } from '../../support/rig.ts';
 
 function statusWith(rig, name, reason) {
   return eventually(async () => {
@@ -20,7 +20,7 @@ async function answer(rig, pod, request = {}) {
 test('another replica, started later, leaves the Ready condition as it is', async () => {
   const first = await startRig();
   const before = await statusWith(first, 'default', 'Ready');
-  const second = await startRig({ cluster: first.cluster, clock: shiftedClock(60_000) });
+  const second = await startRig({ cluster: first.cluster, clock: testClock({ offset: 60_000 }) });
   await second.startPod();
   expect(await statusWith(first, 'default', 'Ready')).toEqual(before);
 });
@@ -28,19 +28,15 @@ test('another replica, started later, leaves the Ready condition as it is', asyn
 test('a replica that lost the race to make the CA, and has not seen it yet, does not take Ready back', async () => {
   const first = await startRig();
   const { cluster } = first;
-  const behind = new Proxy(cluster, {
-    get: (_, key) =>
-      key === 'watch'
-        ? (resource, scope, handler, signal) => {
-            const put = handler.put.bind(handler);
-            handler.put = (object) => object.metadata.name === 'podtls-ca-default' || put(object);
-            cluster.watch(resource, scope, handler, signal);
-          }
-        : cluster[key].bind(cluster),
+  // The first replica's watches have begun, so this reaches only those of the second.
+  cluster.intercept('watch', (proceed, _resource, _scope, handler) => {
+    const put = handler.put.bind(handler);
+    handler.put = (object) => object.metadata.name === 'podtls-ca-default' || put(object);
+    proceed();
   });
   const before = await statusWith(first, 'default', 'Ready');
   const { metadata } = await cluster.get(CLASSES, { name: 'default' });
-  const second = await startRig({ cluster: behind });
+  const second = await startRig({ cluster });
   const pod = await second.createPod();
   await eventually(async () => expect((await answer(second, pod)).code).toBe('ClassNotReady'));
   expect(await cluster.get(CLASSES, { name: 'default' })).toMatchObject({ metadata, status: before });

@@ -5,7 +5,7 @@ import { ApiError } from '../../../kube/cluster.ts';
 import { NAMESPACES, PODS } from '../../../kube/resources.ts';
 import { formatExpiries } from '../../../shared/contract/once.ts';
 import { timestamp } from '../../../shared/process/clock.ts';
-import { eventually, NAMESPACE, shiftedClock, startRig } from '../../support/rig.ts';
+import { eventually, NAMESPACE, startRig, testClock } from '../../support/rig.ts';
 
 const HOUR = 3_600_000;
 const expiry = Date.now() + 10 * HOUR;
@@ -14,7 +14,7 @@ const written = (message = formatExpiries(new Map([['default', expiry]]))) => ({
 });
 
 async function start(eviction, cleanUp) {
-  const clock = shiftedClock();
+  const clock = testClock();
   const rig = await startRig({ settings: { eviction }, clock }, cleanUp);
   const put = async (name, state, { phase = 'Running', namespace = NAMESPACE, ...annotations } = {}) => {
     const { pod } = await rig.createPod({ name, namespace, annotations: { mode: 'once', ...annotations } });
@@ -49,13 +49,15 @@ test.concurrent('a running pod is warned in the last third, and no other', async
 
 test.concurrent('only a pod with reload: evict is evicted, once its budget allows', async ({ onTestFinished }) => {
   const { rig, clock, put, reasons } = await start(true, onTestFinished);
-  rig.cluster.evict = () => Promise.reject(new ApiError(429, 'the disruption budget needs 1 healthy pod'));
+  const unblock = rig.cluster.intercept('evict', () =>
+    Promise.reject(new ApiError(429, 'the disruption budget needs 1 healthy pod')),
+  );
   await put('stays', written());
   await put('web', written(), { reload: 'evict' });
   clock.offset = 8.2 * HOUR;
   await eventually(() => expect(reasons('web')).toEqual(['EvictionBlocked']));
 
-  delete rig.cluster.evict;
+  unblock();
   clock.offset += 5000;
   await eventually(() => expect(reasons('web')).toContain('EvictedForRenewal'));
   expect(rig.cluster.list(PODS).map(({ metadata }) => metadata.name)).toEqual(['stays']);

@@ -102,7 +102,7 @@ test.concurrent('the probe finds out a hook that ignores the roots, and sees the
   const { world, app } = await startFoundOut(t.onTestFinished);
   app.rereads = true;
   app.load();
-  await eventually(() => expect(world.behind()).toEqual([]), 50_000);
+  await eventually(() => expect(world.behind()).toEqual([]), { timeout: 50_000 });
   expect(await metric(app.pod, 'podtls_trust_probe', 'trusted')).toBe(1);
 });
 
@@ -185,15 +185,15 @@ test.concurrent('a namespace that the class does not serve holds up nothing', as
 test.concurrent('a ledger that cannot be written shows in the Ready condition', async (t) => {
   const world = await startClass(t.onTestFinished);
   const { cluster } = world.rig;
-  const create = cluster.create.bind(cluster);
-  cluster.create = (resource, object) =>
-    resource === CONFIG_MAPS ? Promise.reject(new ApiError(403, 'quota')) : create(resource, object);
+  const recover = cluster.intercept('create', (proceed, resource) =>
+    resource === CONFIG_MAPS ? Promise.reject(new ApiError(403, 'quota')) : proceed(),
+  );
   await world.rotate();
   const ready = () => cluster.list(CLASSES)[0].status.conditions[0];
   await eventually(() =>
     expect(ready()).toMatchObject({ reason: 'EvidenceNotStored', message: expect.stringContaining('quota') }),
   );
-  cluster.create = create;
+  recover();
   await eventually(() => expect(ready().reason).toBe('Ready'));
 });
 

@@ -70,10 +70,10 @@ class World {
 
   constructor(replicas) {
     this.replicas = Array.from({ length: replicas }, () => new Replica(this));
-    const replace = this.cluster.replace.bind(this.cluster);
-    this.cluster.replace = (resource, object) =>
-      this.writesFail && resource === CONFIG_MAPS ? Promise.reject(new ApiError(500, 'no')) : replace(resource, object);
-    this.cluster.evict = async ({ uid }) => {
+    this.cluster.intercept('replace', (proceed, resource) =>
+      this.writesFail && resource === CONFIG_MAPS ? Promise.reject(new ApiError(500, 'no')) : proceed(),
+    );
+    this.cluster.intercept('evict', async (_proceed, { uid }) => {
       const pod = this.pods.find((each) => each.uid === uid);
       if (!pod) throw new ApiError(404, 'gone');
       expect(
@@ -82,7 +82,7 @@ class World {
       ).toEqual([]);
       expect(pod.kind).toBe('evict');
       pod.terminating = true;
-    };
+    });
   }
 
   get stored() {

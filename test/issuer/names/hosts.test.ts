@@ -5,7 +5,7 @@ import { hostSubjects } from '../../../issuer/names/hosts.ts';
 import { parsePolicy } from '../../../issuer/policy/policy.ts';
 import { CONFIG_MAPS } from '../../../kube/resources.ts';
 import { verifyStrictly } from '../../support/openssl.ts';
-import { eventually, NAMESPACE, shiftedClock, startRig } from '../../support/rig.ts';
+import { eventually, NAMESPACE, startRig, testClock } from '../../support/rig.ts';
 
 const ALLOW = { names: ['hosts'], dnsPatterns: ['**.example.com'], ipRanges: ['192.0.2.0/24', '2001:db8::/32'] };
 
@@ -107,7 +107,7 @@ describe('a pod with hosts', () => {
   });
 
   test('renews every host in one swap', async () => {
-    const clock = shiftedClock();
+    const clock = testClock();
     const rig = await fleetRig({ clock });
     rig.putList(TWO);
     const pod = await rig.startPod({ annotations, sidecar: { clock } });

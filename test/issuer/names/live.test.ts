@@ -13,13 +13,11 @@ const ask = (names) => ({ request: { credential: 'default', class: 'default', na
 /** Notes each request to the API server that is no watch. */
 function recordRequests(cluster) {
   const requests = [];
-  for (const verb of ['get', 'create', 'watch']) {
-    const original = cluster[verb].bind(cluster);
-    cluster[verb] = (resource, ...rest) => {
+  for (const verb of ['get', 'create', 'watch'])
+    cluster.intercept(verb, (proceed, resource) => {
       requests.push(`${verb} ${resource.plural}`);
-      return original(resource, ...rest);
-    };
-  }
+      return proceed();
+    });
   return requests;
 }
 
@@ -93,9 +91,9 @@ test('an Event that failed is sent again, unless it was forbidden', async () => 
   const rig = await startRig();
   const pod = await rig.createPod();
   const statuses = [500, 403, 500];
-  const create = rig.cluster.create.bind(rig.cluster);
-  rig.cluster.create = (resource, object) =>
-    resource.kind === 'Event' ? Promise.reject(new ApiError(statuses.shift(), 'no')) : create(resource, object);
+  rig.cluster.intercept('create', (proceed, resource) =>
+    resource.kind === 'Event' ? Promise.reject(new ApiError(statuses.shift(), 'no')) : proceed(),
+  );
   for (let round = 0; round < 4; round++) await rig.call(ROUTES.offer, pod, ask(['service=a']));
   expect(statuses).toEqual([500]);
 });

@@ -110,12 +110,12 @@ test.each([
 
 test("a refusal by cert-manager's webhook becomes a readable Event", async () => {
   const admin = await startWith(good);
-  const create = admin.cluster.create.bind(admin.cluster);
   const bytes = `[]byte{${'0x2d, '.repeat(500)}}`;
-  admin.cluster.create = (resource, object) =>
+  admin.cluster.intercept('create', (proceed, resource) =>
     resource === CERTIFICATE_REQUESTS
       ? Promise.reject(new ApiError(406, `spec.request: Invalid value: ${bytes}: usages do not match`))
-      : create(resource, object);
+      : proceed(),
+  );
   await admin.ownPod({ wait: false });
   expect(await admin.event('SignerFailed')).toMatch(/Invalid value: …: usages do not match/);
 });
@@ -151,6 +151,6 @@ test('a request to a silent signer is deleted as soon as its pod hangs up', asyn
   await eventually(() => expect(admin.cluster.list(CERTIFICATE_REQUESTS)).toHaveLength(1));
   await pod.stopSidecar();
   // The signer's own time limit is 30 s.
-  await eventually(() => expect(admin.cluster.list(CERTIFICATE_REQUESTS)).toEqual([]), 15_000);
+  await eventually(() => expect(admin.cluster.list(CERTIFICATE_REQUESTS)).toEqual([]), { timeout: 15_000 });
   expect(admin.events()).toEqual([]);
 });

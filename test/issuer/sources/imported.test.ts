@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { SECRETS } from '../../../kube/resources.ts';
 import { verifyStrictly } from '../../support/openssl.ts';
 import { makeCa } from '../../support/pki.ts';
-import { eventually, shiftedClock } from '../../support/rig.ts';
+import { eventually, testClock } from '../../support/rig.ts';
 import { IMPORTED, startAdmin, TRUST } from './support.ts';
 
 const root = makeCa('Root');
@@ -56,7 +56,7 @@ test('deleting the Secret and its copy stops the signing', async () => {
 });
 
 test('a CA near its end cuts the leaf short, warns, and causes no storm', async () => {
-  const clock = shiftedClock();
+  const clock = testClock();
   const brief = makeCa('Brief', { to: 3600 });
   const end = Date.parse(new X509Certificate(brief.cert).validTo);
   const admin = await startWith(brief, undefined, { clock });

@@ -9,7 +9,7 @@ import { SECRETS } from '../../../kube/resources.ts';
 import { verifyStrictly } from '../../support/openssl.ts';
 import { outsideCa, prefixed } from '../../support/outside-ca.ts';
 import { requestFor } from '../../support/request.ts';
-import { eventually, NAMESPACE, shiftedClock, startRig } from '../../support/rig.ts';
+import { eventually, NAMESPACE, startRig, testClock } from '../../support/rig.ts';
 
 describe('the choice by labels', () => {
   function choose(names, labelSets, { shared = false, ...options } = {}) {
@@ -70,7 +70,7 @@ describe('a pod of a secret class', () => {
   const ca = outsideCa();
   const annotations = { class: 'bought', names: 'service=web' };
 
-  async function secretRig(secret = {}, clock = shiftedClock()) {
+  async function secretRig(secret = {}, clock = testClock()) {
     const rig = await startRig({ clock, settings: { secretNamespaces: [NAMESPACE] } });
     rig.putClass('bought', { source: { secret } });
     const metadata = { namespace: NAMESPACE, name: 'tls', labels: prefixed({ class: 'bought', service: 'web' }) };
@@ -118,7 +118,7 @@ describe('a pod of a secret class', () => {
   });
 
   test('is not given an expired certificate', async () => {
-    const clock = shiftedClock();
+    const clock = testClock();
     const rig = await secretRig({}, clock);
     rig.putSecret(ca.secretData('a.example.com'));
     await rig.startPod({ annotations });

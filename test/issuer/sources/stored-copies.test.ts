@@ -75,11 +75,9 @@ test('additionalTrust goes on with its last good roots after a restart, but not 
 
 test('a copy that cannot be written is a warning', async () => {
   const admin = await startAdmin();
-  const create = admin.cluster.create.bind(admin.cluster);
-  admin.cluster.create = (resource, object) =>
-    object.metadata.name?.includes('additional')
-      ? Promise.reject(new ApiError(403, 'quota'))
-      : create(resource, object);
+  admin.cluster.intercept('create', (proceed, _resource, object) =>
+    object.metadata.name?.includes('additional') ? Promise.reject(new ApiError(403, 'quota')) : proceed(),
+  );
   admin.putRoots(other.cert);
   admin.putClass('own', TRUST);
   await admin.condition('Ready');
@@ -93,8 +91,7 @@ test('a wider policy never meets the signer of the spec before it', async () => 
   await admin.condition('Ready');
   const starting = admin.ownPod();
   await admin.event('ClassNotAllowed');
-  const create = admin.cluster.create.bind(admin.cluster);
-  admin.cluster.create = (resource, object) => sleep(500).then(() => create(resource, object));
+  admin.cluster.intercept('create', (proceed) => sleep(500).then(() => proceed()));
   admin.putClass('own');
   expect((await starting).certificate().issuer).toContain('podtls own');
   expect(admin.log().filter(({ audit }) => audit)).toHaveLength(1);

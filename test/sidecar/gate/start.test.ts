@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { readPublished, stateOf } from '../../../sidecar/files/record.ts';
 import { verifyStrictly } from '../../support/openssl.ts';
-import { eventually, POD_IPS, shiftedClock, startRig } from '../../support/rig.ts';
+import { eventually, POD_IPS, startRig, testClock } from '../../support/rig.ts';
 
 test('the app starts on four files that OpenSSL accepts for each pod IP', async () => {
   const pod = await (await startRig()).startPod();
@@ -125,7 +125,7 @@ test('files whose record has only digests, as earlier sidecars wrote it, open th
 });
 
 test('an issuer whose clock is 30 s ahead gives a certificate that is valid at once, and not due', async () => {
-  const rig = await startRig({ clock: shiftedClock(30_000) });
+  const rig = await startRig({ clock: testClock({ offset: 30_000 }) });
   const pod = await rig.startPod({ annotations: { lifetime: '10s' } });
   expect(verifyStrictly(pod.read('tls.crt'), pod.read('ca.crt'))).toContain('OK');
   await eventually(async () => expect(await rig.registry.metrics()).toContain('podtls_held_polls 1'));

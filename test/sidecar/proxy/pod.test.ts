@@ -77,13 +77,16 @@ test('a rotation on demand needs nothing more from a pod whose app leaves TLS to
   rig.cluster.put(CLASSES, { ...stored, metadata: { ...stored.metadata, annotations: { 'podtls.io/rotate': 'now' } } });
 
   const answers = new Set();
-  await eventually(async () => {
-    const pem = client.read('tls-combined.pem');
-    const socket = await dial({ cert: pem, key: pem }).catch(String);
-    answers.add(typeof socket === 'string' ? socket : await echo(socket));
-    socket.destroy?.();
-    expect([pod.certificate().issuer, client.certificate().issuer]).not.toContain(oldIssuer);
-  }, 150_000);
+  await eventually(
+    async () => {
+      const pem = client.read('tls-combined.pem');
+      const socket = await dial({ cert: pem, key: pem }).catch(String);
+      answers.add(typeof socket === 'string' ? socket : await echo(socket));
+      socket.destroy?.();
+      expect([pod.certificate().issuer, client.certificate().issuer]).not.toContain(oldIssuer);
+    },
+    { timeout: 150_000 },
+  );
   expect([...answers]).toEqual(['ping']);
 }, 180_000);
 

@@ -5,7 +5,7 @@ import { NAMESPACES } from '../../../kube/resources.ts';
 import { startLocalPodtls } from '../../../rig/local-podtls.ts';
 import { systemClock } from '../../../shared/process/clock.ts';
 import { renewalTime, retryDelayMs } from '../../../sidecar/renewal/schedule.ts';
-import { eventually, NAMESPACE, shiftedClock, startRig } from '../../support/rig.ts';
+import { eventually, NAMESPACE, startRig, testClock } from '../../support/rig.ts';
 
 const HOUR = 3_600_000;
 const issued = (rig) => rig.log().filter((line) => line.audit).length;
@@ -13,7 +13,7 @@ const issued = (rig) => rig.log().filter((line) => line.audit).length;
 test.concurrent('a jump of the wall clock brings a renewal with a new key, and the old one goes', async ({
   onTestFinished,
 }) => {
-  const clock = shiftedClock();
+  const clock = testClock();
   const rig = await startRig({ clock }, onTestFinished);
   const pod = await rig.startPod({ sidecar: { clock } });
   const before = pod.read('tls.key');
@@ -40,7 +40,7 @@ test.concurrent('a lifetime past the range of a timer causes no spin', async ({ 
 test.concurrent('the files outlast an outage longer than their life, and renewal recovers', async ({
   onTestFinished,
 }) => {
-  const clock = shiftedClock(-30 * HOUR);
+  const clock = testClock({ offset: -30 * HOUR });
   const rig = await startRig({ clock }, onTestFinished);
   const pod = await rig.startPod({ sidecar: { clock }, wait: false });
   const before = await eventually(() => pod.read('tls.crt'));
@@ -55,7 +55,7 @@ test.concurrent('the files outlast an outage longer than their life, and renewal
 });
 
 test.concurrent('a refusal keeps the files, and its end brings the overdue renewal', async ({ onTestFinished }) => {
-  const clock = shiftedClock();
+  const clock = testClock();
   const rig = await startRig({ clock }, onTestFinished);
   const pod = await rig.startPod({ sidecar: { clock } });
   const before = pod.read('tls.crt');

@@ -4,7 +4,7 @@ import { CLASSES, CONFIG_MAPS, SECRETS, SERVICES, WEBHOOK_CONFIGURATIONS } from 
 import { installedCluster } from '../../../../rig/local-podtls.ts';
 import { DAY, HOUR } from '../../../support/ca-world.ts';
 import { verifyStrictly } from '../../../support/openssl.ts';
-import { eventually, NAMESPACE, shiftedClock, startRig } from '../../../support/rig.ts';
+import { eventually, NAMESPACE, startRig, testClock } from '../../../support/rig.ts';
 
 const SPEC = { lifetime: { default: '1h', max: '1h' } };
 
@@ -65,7 +65,7 @@ test('a running pod gets the next root at once, and both roots verify in either 
     metadata: { name: 'default' },
     spec: { namespaceSelector: {}, source: { managedCA: {} }, ...SPEC },
   });
-  const clock = shiftedClock();
+  const clock = testClock();
   const rig = await startRig({ cluster, clock });
   const pod = await rig.startPod();
   const oldLeaf = pod.read('tls.crt');
@@ -91,7 +91,7 @@ test('a running pod gets the next root at once, and both roots verify in either 
 });
 
 test("the serving CA rotates on its timer, and the caBundle always vouches for the webhook's certificate", async () => {
-  const clock = shiftedClock();
+  const clock = testClock();
   const rig = await startRig({ clock, settings: { servingCA: { lifetime: '8d', leafLifetime: '2d' } } });
   const caBundle = () => atob(rig.cluster.list(WEBHOOK_CONFIGURATIONS)[0].webhooks[0].clientConfig.caBundle ?? '');
   const leaf = () => atob(secretOf(rig, 'podtls-webhook-tls').data['tls.crt']);

@@ -15,14 +15,13 @@ const never = () => new Promise(() => {});
 /** `answer` stands in for the API server in the namespaces whose names start with "bad". */
 async function startWith(answer, cleanUp?) {
   const cluster = installedCluster();
-  const apply = cluster.apply.bind(cluster);
   const tenant = { answer, writes: 0 };
-  cluster.apply = async (resource, object) => {
+  cluster.intercept('apply', async (proceed, _resource, object) => {
     if (Object.values(object.data).join('').length > 2 ** 20) throw new ApiError(422, 'Too long');
-    if (!tenant.answer || !object.metadata.namespace.startsWith('bad')) return apply(resource, object);
+    if (!tenant.answer || !object.metadata.namespace.startsWith('bad')) return proceed();
     tenant.writes++;
     return tenant.answer(cluster, object);
-  };
+  });
   const rig = await startRig({ cluster }, cleanUp);
   await eventually(() => expect(rootsIn(trustOf(rig)['ca.crt'])).toBe(1));
   return { ...rig, tenant };

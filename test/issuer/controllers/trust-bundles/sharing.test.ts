@@ -108,12 +108,11 @@ test("ca export prints podtls's own copy, and a namespace's only for lack of it"
 
 test('a ClusterTrustBundle uses the version that is served, holds only CAs, and is missed where there is none', async () => {
   const cluster = installedCluster();
-  const apply = cluster.apply.bind(cluster);
   let served = 'none';
-  cluster.apply = async (resource, object) => {
+  cluster.intercept('apply', async (proceed, resource) => {
     if (resource.kind === 'ClusterTrustBundle' && !resource.apiVersion.endsWith(served)) throw new ApiError(404, 'no');
-    return apply(resource, object);
-  };
+    return proceed();
+  });
   const rig = await startRig({ cluster });
   const bundles = () => cluster.list({ plural: 'clustertrustbundles' });
   cluster.put(CONFIG_MAPS, {

@@ -8,7 +8,7 @@ import { SOURCES } from '../../../../issuer/sources/table.ts';
 import { CLASSES, SECRETS } from '../../../../kube/resources.ts';
 import { systemClock } from '../../../../shared/process/clock.ts';
 import { base64, makeCa } from '../../../support/pki.ts';
-import { eventually } from '../../../support/rig.ts';
+import { eventually, testClock } from '../../../support/rig.ts';
 import { startAdmin } from '../support.ts';
 import { PASSWORD, standInDirectory } from './stand-in-directory.ts';
 
@@ -25,13 +25,7 @@ const SOURCE = {
 const ROTATION = { period: '40s', lead: '16s', ticketLifetime: '10s' };
 const root = makeCa('Root');
 
-function fastClock(speed = 8) {
-  const start = Date.now();
-  return {
-    now: () => start + (Date.now() - start) * speed,
-    sleep: (ms, signal) => systemClock.sleep(ms / speed, signal),
-  };
-}
+const fastClock = () => testClock({ speed: 8 });
 
 async function start({ clock = systemClock, password = PASSWORD, ...source } = {}) {
   const directory = standInDirectory();

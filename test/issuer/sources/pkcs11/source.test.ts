@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { SECRETS } from '../../../../kube/resources.ts';
 import { verifyStrictly } from '../../../support/openssl.ts';
 import { base64, makeCa, makeKey } from '../../../support/pki.ts';
-import { eventually, shiftedClock } from '../../../support/rig.ts';
+import { eventually, testClock } from '../../../support/rig.ts';
 import { startAdmin } from '../support.ts';
 
 const PIN = 'pin-of-the-test';
@@ -82,7 +82,7 @@ test.each([
 });
 
 test('a wrong PIN gets one try among replicas, classes and restarts, until its Secret changes', async () => {
-  const clock = shiftedClock();
+  const clock = testClock();
   const first = await start({ pin: 'wrong', clock });
   const { token, cluster } = first;
   const replica = () => startAdmin({ cluster, clock, settings: token.settings });
