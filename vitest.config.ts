@@ -6,7 +6,9 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     exclude: filesToSkip(),
     // Most tests wait for a timer or a socket, so even two cores keep this many busy.
-    maxWorkers: 4,
+    maxWorkers: 8,
+    // Importing the programs costs more than most files' tests, so a worker keeps its modules from file to file.
+    isolate: false,
     testTimeout: 60_000,
     hookTimeout: 60_000,
   },

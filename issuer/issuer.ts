@@ -73,7 +73,7 @@ export async function startIssuer({
   const replicaProblems = new ReplicaProblems(clock);
   const auditLog = server.log.child({}, { level: 'info' });
   const runtime: Runtime = { ...dependencies, log: server.log, auditLog, replicaProblems };
-  const topics = new Topics();
+  const topics = new Topics(clock);
   const events = new EventRecorder(runtime);
   const renewals = new RefusedRenewals(clock, events);
   const manager = new ControllerManager(runtime, topics, events, (pair) =>

@@ -42,14 +42,14 @@ test.for(['*', 'credentialclasses', 'namespaces', 'services', 'nodes', 'secrets'
     for (const { status, body } of [await offer(), await sign()])
       expect([status, body.message]).toEqual([503, expect.stringMatching(/view of \w+ is over 120s old/)]);
     expect(rig.isReady()).toBe(false);
-    await eventually(() => expect(messages('IssuerFault').join()).toMatch(/^CacheStale at .*gone silent/));
+    await clock.advanceUntil(() => expect(messages('IssuerFault').join()).toMatch(/^CacheStale at .*gone silent/));
     expect(await metric(rig, 'podtls_faults', { kind: 'CacheStale' })).toBeGreaterThan(0);
 
     await cluster.delete(CLASSES, { name: 'default' });
     silent.clear();
-    await eventually(async () => expect((await offer()).body.code).toBe('ClassNotFound'));
+    await clock.advanceUntil(async () => expect((await offer()).body.code).toBe('ClassNotFound'));
     expect(rig.isReady()).toBe(true);
-    await eventually(() => expect(messages('IssuerFault')).toEqual([]));
+    await clock.advanceUntil(() => expect(messages('IssuerFault')).toEqual([]));
   },
 );
 
@@ -113,7 +113,7 @@ test('a bug in a handler gives a 500, its stack, a metric and a fault', async ()
   expect([status, body.code]).toEqual([500, 'InternalError']);
   expect(rig.log().find(({ level }) => level === 'error').stack).toMatch(/^TypeError.*faults\.test\.ts/s);
   expect(await metric(rig, 'podtls_call_errors_total', { code: 'InternalError' })).toBe(1);
-  await eventually(() => expect(messages('IssuerFault')).toHaveLength(1));
+  await rig.clock.advanceUntil(() => expect(messages('IssuerFault')).toHaveLength(1));
   expect(await api.run('status')).toMatchObject({ code: 1, stdout: expect.stringContaining('InternalError at') });
 
   cluster.intercept('evict', () => Promise.reject(Object.assign(new Error('refused'), { code: 'ECONNREFUSED' })));
@@ -126,12 +126,14 @@ test('a task that keeps failing is a fault until it succeeds', async () => {
     resource === SECRETS ? Promise.reject(new ApiError(403, 'exceeded quota')) : proceed(),
   );
   await cluster.delete(SECRETS, { namespace: 'podtls', name: 'podtls-webhook-tls' });
-  await eventually(() => expect(messages('IssuerFault').join()).toMatch(/ReconcileFailing.*serving.*exceeded quota/));
+  await rig.clock.advanceUntil(() =>
+    expect(messages('IssuerFault').join()).toMatch(/ReconcileFailing.*serving.*exceeded quota/),
+  );
   expect(await metric(rig, 'podtls_faults', { kind: 'ReconcileFailing' })).toBe(1);
   expect((await api.run('status')).code).toBe(1);
 
   recover();
-  await eventually(() => expect(messages('IssuerFault')).toEqual([]));
+  await rig.clock.advanceUntil(() => expect(messages('IssuerFault')).toEqual([]));
   expect((await api.run('status')).code).toBe(0);
 });
 
@@ -144,7 +146,9 @@ test("a signer's refusal of renewals shows in explain and status until one succe
   await eventually(async () => expect((await sign({ renewal: true })).body.code).toBe('SignerFailed'));
   expect((await offer({ renewal: true })).status).toBe(200);
 
-  await eventually(() => expect(messages('RenewalRefused')).toEqual([expect.stringMatching(/SignerFailed.*says no/)]));
+  await rig.clock.advanceUntil(() =>
+    expect(messages('RenewalRefused')).toEqual([expect.stringMatching(/SignerFailed.*says no/)]),
+  );
   expect(await metric(rig, 'podtls_refused_renewals', { reason: 'SignerFailed' })).toBe(1);
   for (const command of [['explain', 'web'], ['status']])
     expect(await api.run(...command)).toMatchObject({
@@ -154,7 +158,7 @@ test("a signer's refusal of renewals shows in explain and status until one succe
 
   rig.putClass('default');
   await eventually(async () => expect((await sign({ renewal: true })).status).toBe(200));
-  await eventually(() => expect(messages('RenewalRefused')).toEqual([]));
+  await rig.clock.advanceUntil(() => expect(messages('RenewalRefused')).toEqual([]));
   expect((await api.json('explain', 'web')).state).toBe('Ready');
 });
 
@@ -162,9 +166,11 @@ test('a refused offer for a running pod shows too, and ends when the pod has gon
   const { rig, cluster, clock, offer, messages } = await setUp();
   await cluster.delete(CLASSES, { name: 'default' });
   await eventually(async () => expect((await offer({ renewal: true })).body.code).toBe('ClassNotFound'));
-  await eventually(() => expect(messages('RenewalRefused')).toEqual([expect.stringContaining('ClassNotFound')]));
+  await rig.clock.advanceUntil(() =>
+    expect(messages('RenewalRefused')).toEqual([expect.stringContaining('ClassNotFound')]),
+  );
   clock.offset = 100_000;
-  await eventually(() => expect(messages('RenewalRefused')).toEqual([]));
+  await rig.clock.advanceUntil(() => expect(messages('RenewalRefused')).toEqual([]));
   expect(await metric(rig, 'podtls_refused_renewals')).toBe(0);
 });
 

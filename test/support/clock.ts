@@ -2,6 +2,10 @@ import { eventually } from '../../rig/eventually.ts';
 import { childController } from '../../shared/process/abort.ts';
 import { systemClock } from '../../shared/process/clock.ts';
 
+const STEP_MS = 250;
+/** Less than the controllers' resync, so that skipped time does not stand in for a wake-up that is missing. */
+const MAX_SKIP_MS = 20_000;
+
 /** A clock that runs by itself, `speed` times as fast as the real one, and that a test can move. */
 export function testClock({ offset = 0, speed = 1 } = {}) {
   const startedAt = Date.now();
@@ -31,11 +35,11 @@ export function testClock({ offset = 0, speed = 1 } = {}) {
       for (const sleeper of sleepers) sleeper.abort();
     },
 
-    /** `eventually`, with `stepMs` passing after each failed check. */
-    advanceUntil<T>(check: () => T | Promise<T>, stepMs = 250) {
-      let tries = 0;
+    /** `eventually`, while time passes quickly. After `maxMs` have been skipped, it waits in real time. */
+    advanceUntil<T>(check: () => T | Promise<T>, maxMs = MAX_SKIP_MS) {
+      const limit = skipped + maxMs;
       return eventually(() => {
-        if (tries++ > 0) clock.advance(stepMs);
+        if (skipped < limit) clock.advance(STEP_MS);
         return check();
       });
     },

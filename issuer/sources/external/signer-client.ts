@@ -34,7 +34,7 @@ export class SignerClient<T extends KubeObject> {
   readonly #runtime: Runtime;
   readonly #resource: Resource<T>;
   readonly #namespace: string | undefined;
-  readonly #topics = new Topics();
+  readonly #topics: Topics;
   /** One namespace may have a whole batch of outside machines at the signer. */
   readonly #requests = new ConcurrencyLimiter({
     what: 'requests to the external signer',
@@ -53,6 +53,7 @@ export class SignerClient<T extends KubeObject> {
 
   constructor(runtime: Runtime, resource: Resource<T>, namespace: string | undefined, settled: () => void) {
     this.#runtime = runtime;
+    this.#topics = new Topics(runtime.clock);
     this.#resource = resource;
     this.#namespace = namespace;
     const scope = { namespace, label: { key: REQUESTER_LABEL, value: runtime.settings.namespace } };

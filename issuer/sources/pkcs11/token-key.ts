@@ -107,7 +107,7 @@ export class TokenKey {
     const { pkcs11Module: module = '', pkcs11Program = join(__dirname, 'pkcs11.cjs') } = this.#context.settings;
     const { tokenLabel, keyLabel } = this.#place;
     this.#login.readPin();
-    const token = new TokenProcess(pkcs11Program);
+    const token = new TokenProcess(pkcs11Program, this.#context.clock);
     try {
       await token.call({ call: 'open', module, tokenLabel });
       await this.#login.logIn(token);

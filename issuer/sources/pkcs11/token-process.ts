@@ -1,4 +1,5 @@
 import { type ChildProcess, fork } from 'node:child_process';
+import type { Clock } from '../../../shared/process/clock.ts';
 import { messageOf } from '../../../shared/values/errors.ts';
 import type { TokenAnswer, TokenCall } from './messages.ts';
 
@@ -10,11 +11,13 @@ export class TokenHung extends Error {}
 export class TokenProcess {
   readonly #child: ChildProcess;
   readonly #waiting: { resolve(value: Buffer): void; reject(error: Error): void }[] = [];
-  #timer: NodeJS.Timeout | undefined;
+  readonly #clock: Clock;
+  #timer: AbortController | undefined;
   #ended: Error | undefined;
   #closing = false;
 
-  constructor(program: string) {
+  constructor(program: string, clock: Clock) {
+    this.#clock = clock;
     // The module's own output is dropped, since a vendor's trace can hold the PIN.
     this.#child = fork(program, {
       execArgv: [],
@@ -43,7 +46,7 @@ export class TokenProcess {
   }
 
   #answered(answer: TokenAnswer): void {
-    clearTimeout(this.#timer);
+    this.#timer?.abort();
     const caller = this.#waiting.shift();
     if ('error' in answer) caller?.reject(new Error(answer.error));
     else caller?.resolve(answer.value ?? Buffer.alloc(0));
@@ -53,16 +56,17 @@ export class TokenProcess {
 
   /** The timeout runs for the oldest call alone, so a slow token with a queue does not count as hung. */
   #startTimer(): void {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(
-      () => this.#end(new TokenHung(`no answer within ${TIMEOUT_MS / 1000}s`)),
-      TIMEOUT_MS,
-    ).unref();
+    this.#timer?.abort();
+    this.#timer = new AbortController();
+    const { signal } = this.#timer;
+    void this.#clock.sleep(TIMEOUT_MS, signal).then(() => {
+      if (!signal.aborted) this.#end(new TokenHung(`no answer within ${TIMEOUT_MS / 1000}s`));
+    });
   }
 
   #end(cause: Error): void {
     this.#ended ??= cause;
-    clearTimeout(this.#timer);
+    this.#timer?.abort();
     this.#child.kill('SIGKILL');
     for (const { reject } of this.#waiting.splice(0)) reject(this.#ended);
   }

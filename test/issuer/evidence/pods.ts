@@ -1,10 +1,9 @@
 /** Pods on the loopback rig whose containers run, and a class whose rotation they can hold up. */
 import { CLASSES, PODS } from '../../../kube/resources.ts';
 import { installedCluster } from '../../../rig/local-podtls.ts';
-import { systemClock } from '../../../shared/process/clock.ts';
 import { hurriedClock, LOCAL_IPS } from '../../sidecar/app/app.ts';
 import { HOUR } from '../../support/ca-world.ts';
-import { eventually, startRig } from '../../support/rig.ts';
+import { eventually, startRig, testClock } from '../../support/rig.ts';
 
 const SPEC = { namespaceSelector: {}, source: { managedCA: {} }, lifetime: { default: '1h', max: '1h' } };
 
@@ -18,7 +17,8 @@ export async function startClass(cleanUp, { spec = {}, settings = {} } = {}) {
     });
   putClass();
   const clock = hurriedClock();
-  const rig = await startRig({ cluster, settings, clock: { ...systemClock, now: clock.now } }, cleanUp);
+  const timers = testClock();
+  const rig = await startRig({ cluster, settings, clock: { ...timers, now: clock.now } }, cleanUp);
   const ca = () => cluster.list(CLASSES)[0].status?.ca;
 
   /** Says, as the kubelet would, that the app has started at this time. */
@@ -56,9 +56,15 @@ export async function startClass(cleanUp, { spec = {}, settings = {} } = {}) {
     },
     /** Retries, with the clock running fast. It stays within the minute by which certificates are backdated. */
     soon: (check) =>
-      eventually(() => {
-        if (clock.offset % HOUR < 45_000) clock.offset += 50;
-        return check();
-      }, 50_000),
+      eventually(
+        () => {
+          if (clock.offset % HOUR < 45_000) {
+            clock.offset += 100;
+            timers.advance(100);
+          }
+          return check();
+        },
+        { timeout: 50_000 },
+      ),
   };
 }

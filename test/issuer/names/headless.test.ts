@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { principalNames } from '../../../issuer/names/principals.ts';
 import { parseNameEntries } from '../../../shared/annotations/name-entry.ts';
-import { eventually, startRig } from '../../support/rig.ts';
+import { startRig } from '../../support/rig.ts';
 import { contextOf, podWith, resolve, serviceWith } from './world.ts';
 
 const HEADLESS = { clusterIP: 'None', clusterIPs: ['None'] };
@@ -64,7 +64,7 @@ test.each(['services', 'service=peers'])('with %s alone, the first certificate w
     podIPs: ['10.0.0.7'],
     log: { info() {}, error() {}, warn: (line) => warnings.push(line.reason) },
   });
-  await eventually(() => expect(warnings.join()).toContain("does not have the pod's present IPs"));
+  await rig.clock.advanceUntil(() => expect(warnings.join()).toContain("does not have the pod's present IPs"));
   await pod.reportIPs(['10.0.0.7']);
   expect(await pod.gate(['10.0.0.7'], 30_000)).toBeUndefined();
   expect(pod.certificate().checkHost('10-0-0-7.peers.shop.svc.cluster.local')).toBeDefined();

@@ -33,7 +33,7 @@ test('the gate holds, and says why, until the API server has the IPs that the po
   const pod = await rig.createPod();
   await pod.reportIPs(['10.9.9.9']);
   pod.startSidecar({ podIPs: POD_IPS });
-  await eventually(async () => expect(await pod.gate(POD_IPS, 0)).toContain('WaitingForPodIP'));
+  await rig.clock.advanceUntil(async () => expect(await pod.gate(POD_IPS, 0)).toContain('WaitingForPodIP'));
   await pod.reportIPs([POD_IPS[0]]);
   expect(await pod.gate(POD_IPS, 200)).toContain('not ready');
 

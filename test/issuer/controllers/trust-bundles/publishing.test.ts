@@ -46,8 +46,8 @@ test.concurrent.for([
   const rig = await startWith(answer, onTestFinished);
   rig.putNamespace('bad');
   rig.putClass('default', {}, ROTATE);
-  await eventually(() => expect(statusOf(rig).ca.stage).toBe('Waiting'));
-  const { message, ...condition } = await eventually(() => {
+  await rig.clock.advanceUntil(() => expect(statusOf(rig).ca.stage).toBe('Waiting'));
+  const { message, ...condition } = await rig.clock.advanceUntil(() => {
     expect(conditionOf(rig, 'TrustPublished').message).toMatch(cause);
     return conditionOf(rig, 'TrustPublished');
   });
@@ -62,7 +62,7 @@ test.concurrent.for([
   if (answer === never) return;
 
   rig.tenant.answer = undefined;
-  await eventually(() => expect(conditionOf(rig, 'TrustPublished')).toBeUndefined());
+  await rig.clock.advanceUntil(() => expect(conditionOf(rig, 'TrustPublished')).toBeUndefined());
   expect(trustOf(rig, 'bad')).toEqual(trustOf(rig));
 });
 
@@ -73,7 +73,7 @@ test('a rotation waits a moment for writes that hang, other namespaces do not, a
   rig.putClass('default', {}, ROTATE);
   rig.putNamespace('later');
   await eventually(() => expect(rootsIn(trustOf(rig, 'later')['ca.crt'])).toBe(2));
-  await eventually(() => expect(conditionOf(rig, 'TrustPublished').message).toMatch(/bad-0 .* and 2 more/));
+  await rig.clock.advanceUntil(() => expect(conditionOf(rig, 'TrustPublished').message).toMatch(/bad-0 .* and 2 more/));
   const { code, stdout } = await (await serveApi(rig.cluster)).run('status');
   expect([code, stdout]).toEqual([1, expect.stringMatching(/class default: .*bad-0/)]);
 });

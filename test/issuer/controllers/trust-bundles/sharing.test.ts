@@ -120,11 +120,13 @@ test('a ClusterTrustBundle uses the version that is served, holds only CAs, and 
     data: { 'ca.crt': versionOneRoot().cert },
   });
   rig.putClass('default', { trust: { clusterTrustBundle: true }, additionalTrust: [{ configMapName: 'old' }] });
-  await eventually(() => expect(conditionOf(rig, 'TrustPublished').message).toMatch(/does not serve that API/));
+  await rig.clock.advanceUntil(() =>
+    expect(conditionOf(rig, 'TrustPublished').message).toMatch(/does not serve that API/),
+  );
   expect(conditionOf(rig, 'Ready').status).toBe('True');
 
   served = 'v1alpha1';
-  await eventually(() => expect(conditionOf(rig, 'TrustPublished')).toBeUndefined());
+  await rig.clock.advanceUntil(() => expect(conditionOf(rig, 'TrustPublished')).toBeUndefined());
   expect(bundles().map(({ spec }) => [spec.signerName, rootsIn(spec.trustBundle)])).toEqual([['podtls.io/default', 1]]);
   rig.putClass('default');
   await eventually(() => expect(bundles()).toEqual([]));

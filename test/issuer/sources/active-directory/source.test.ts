@@ -1,7 +1,7 @@
 /** The real issuer and sidecars, with a directory in memory and a clock that runs fast. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { activeDirectoryOver } from '../../../../issuer/sources/active-directory/active-directory.ts';
 import { writeKeytab } from '../../../../issuer/sources/active-directory/keytab.ts';
 import { SOURCES } from '../../../../issuer/sources/table.ts';
@@ -29,6 +29,8 @@ const fastClock = () => testClock({ speed: 8 });
 
 async function start({ clock = systemClock, password = PASSWORD, ...source } = {}) {
   const directory = standInDirectory();
+  const original = SOURCES.activeDirectory;
+  onTestFinished(() => void Object.assign(SOURCES, { activeDirectory: original }));
   SOURCES.activeDirectory = activeDirectoryOver(directory.dial);
   const admin = await startAdmin({ clock });
   const { cluster, namespace } = admin;

@@ -67,16 +67,20 @@ test.each([
   ['crashes its module', { crashes: true }, 'process ended with SIGKILL'],
   ['hangs', { delayMs: 60_000 }, 'no answer within 10s'],
 ])('a token that %s is named, holds up no other class, and is used again', async (_, fault, cause) => {
-  const { token, ownPod, startPod, condition, event, events } = await start();
+  const { clock, token, ownPod, startPod, condition, event, events } = await start();
   await condition('Ready');
   token.set(fault);
   const waiting = ownPod({ wait: false });
   await startPod({ name: 'managed' });
   await ownPod({ name: 'trusting', annotations: { 'trust-only': 'true' } });
   if (fault.delayMs) expect(events()).toEqual([]);
+  // Only a token that hangs must run into the timeout, so time passes quickly for no other.
+  if (fault.delayMs) await clock.advanceUntil(() => expect(events()).not.toEqual([]));
   expect(await event('SignerFailed')).toContain(cause);
   expect((await condition('SourceUnavailable')).message).toContain(cause);
   token.set();
+  // Past the pause between tries.
+  clock.advance(3000);
   await condition('Ready');
   await eventually(async () => expect(verdictOn(await waiting)).toContain('OK'));
 });
