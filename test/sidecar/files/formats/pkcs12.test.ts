@@ -2,11 +2,11 @@ import { X509Certificate } from 'node:crypto';
 import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { KEY_TYPES } from '../../../shared/x509/keys.ts';
-import { readEnvironment } from '../../../sidecar/environment.ts';
-import { openssl } from '../../support/openssl.ts';
-import { startRig } from '../../support/rig.ts';
-import { reissue } from '../app/app.ts';
+import { KEY_TYPES } from '../../../../shared/x509/keys.ts';
+import { readEnvironment } from '../../../../sidecar/environment.ts';
+import { openssl } from '../../../support/openssl.ts';
+import { startRig } from '../../../support/rig.ts';
+import { reissue } from '../../app/app.ts';
 
 function open(pod, file, password) {
   const store = readFileSync(join(pod.directory(), file));

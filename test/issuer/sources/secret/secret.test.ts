@@ -1,15 +1,15 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { trimPod } from '../../../issuer/cache/objects.ts';
-import { secretSelector } from '../../../issuer/names/secret-labels.ts';
-import { chooseSecret } from '../../../issuer/sources/secret/choose.ts';
-import { checkSize } from '../../../issuer/sources/secret/size.ts';
-import { SECRETS } from '../../../kube/resources.ts';
-import { verifyStrictly } from '../../support/openssl.ts';
-import { outsideCa, prefixed } from '../../support/outside-ca.ts';
-import { requestFor } from '../../support/request.ts';
-import { eventually, NAMESPACE, startRig, testClock } from '../../support/rig.ts';
+import { trimPod } from '../../../../issuer/cache/objects.ts';
+import { secretSelector } from '../../../../issuer/names/secret-labels.ts';
+import { chooseSecret } from '../../../../issuer/sources/secret/choose.ts';
+import { checkSize } from '../../../../issuer/sources/secret/size.ts';
+import { SECRETS } from '../../../../kube/resources.ts';
+import { verifyStrictly } from '../../../support/openssl.ts';
+import { outsideCa, prefixed } from '../../../support/outside-ca.ts';
+import { requestFor } from '../../../support/request.ts';
+import { eventually, NAMESPACE, startRig, testClock } from '../../../support/rig.ts';
 
 describe('the choice by labels', () => {
   function choose(names, labelSets, { shared = false, ...options } = {}) {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { principalNames, principalsFor } from '../../../issuer/names/principals.ts';
-import { kerberosSpec } from '../../../issuer/sources/kerberos/realm.ts';
-import { requestFor } from '../../support/request.ts';
+import { principalNames, principalsFor } from '../../../../issuer/names/principals.ts';
+import { kerberosSpec } from '../../../../issuer/sources/kerberos/realm.ts';
+import { requestFor } from '../../../support/request.ts';
 
 function principals(names, services?, { allowed = services, ...options } = {}) {
   const request = requestFor(names, {

@@ -1,11 +1,11 @@
 /** What the issuer does for pods that have no sidecar. The tests write the status, as the kubelet would. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { ApiError } from '../../../kube/cluster.ts';
-import { NAMESPACES, PODS } from '../../../kube/resources.ts';
-import { formatExpiries } from '../../../shared/contract/once.ts';
-import { timestamp } from '../../../shared/process/clock.ts';
-import { eventually, NAMESPACE, startRig, testClock } from '../../support/rig.ts';
+import { ApiError } from '../../../../kube/cluster.ts';
+import { NAMESPACES, PODS } from '../../../../kube/resources.ts';
+import { formatExpiries } from '../../../../shared/contract/once.ts';
+import { timestamp } from '../../../../shared/process/clock.ts';
+import { eventually, NAMESPACE, startRig, testClock } from '../../../support/rig.ts';
 
 const HOUR = 3_600_000;
 const expiry = Date.now() + 10 * HOUR;

@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { ApiError } from '../../../kube/cluster.ts';
-import { CERTIFICATE_REQUESTS, SECRETS } from '../../../kube/resources.ts';
-import { fromBase64 } from '../../../kube/secrets.ts';
-import { verifyStrictly } from '../../support/openssl.ts';
-import { base64, DAY, makeCa, signCsr, signForAnotherKey } from '../../support/pki.ts';
-import { eventually } from '../../support/rig.ts';
-import { startAdmin, TRUST } from './support.ts';
+import { ApiError } from '../../../../kube/cluster.ts';
+import { CERTIFICATE_REQUESTS, SECRETS } from '../../../../kube/resources.ts';
+import { fromBase64 } from '../../../../kube/secrets.ts';
+import { verifyStrictly } from '../../../support/openssl.ts';
+import { base64, DAY, makeCa, signCsr, signForAnotherKey } from '../../../support/pki.ts';
+import { eventually } from '../../../support/rig.ts';
+import { startAdmin, TRUST } from '../support.ts';
 
 const root = makeCa('Root');
 const sub = makeCa('Sub', { parent: root });

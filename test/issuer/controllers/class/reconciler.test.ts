@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { CLASSES } from '../../../kube/resources.ts';
-import { ROUTES } from '../../../shared/contract/protocol.ts';
-import { eventually, NAMESPACE, startRig, testClock } from '../../support/rig.ts';
+import { CLASSES } from '../../../../kube/resources.ts';
+import { ROUTES } from '../../../../shared/contract/protocol.ts';
+import { eventually, NAMESPACE, startRig, testClock } from '../../../support/rig.ts';
 
 function statusWith(rig, name, reason) {
   return eventually(async () => {
