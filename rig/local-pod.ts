@@ -20,8 +20,6 @@ import type { Log } from '../shared/process/log.ts';
 import { InvalidValue } from '../shared/values/errors.ts';
 import { filesDirectory } from '../sidecar/files/layout.ts';
 import { waitAtGate } from '../sidecar/gate/gate.ts';
-import type { SidecarMetrics } from '../sidecar/metrics.ts';
-import { createRegistry } from '../sidecar/registry.ts';
 import { runSidecar } from '../sidecar/sidecar.ts';
 import { eventually } from './eventually.ts';
 import { LOOPBACK, type LocalPodtls } from './local-podtls.ts';
@@ -98,11 +96,11 @@ export class LocalPod {
   startSidecar({ podIPs, clock = systemClock, passwords = new Map(), log = NO_LOG }: SidecarRun): void {
     const stop = new AbortController();
     const { config } = this;
-    const metrics: SidecarMetrics = new Map();
-    this.registry = createRegistry(metrics);
+    const registry = new Registry();
+    this.registry = registry;
     this.#running = {
       stop,
-      done: runSidecar({ config, podIPs, passwords, metrics, clock, logWith: () => log, signal: stop.signal }),
+      done: runSidecar({ config, podIPs, passwords, registry, clock, logWith: () => log, signal: stop.signal }),
     };
   }
 
@@ -112,8 +110,8 @@ export class LocalPod {
   }
 
   /** Undefined once the app may start, or else why it may not. */
-  gate(podIPs: string[], patienceMs: number): Promise<string | undefined> {
-    return waitAtGate(this.config, podIPs, systemClock, patienceMs);
+  gate(podIPs: string[], timeoutMs: number): Promise<string | undefined> {
+    return waitAtGate(this.config, podIPs, systemClock, timeoutMs);
   }
 
   async remove(): Promise<void> {

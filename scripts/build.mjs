@@ -11,7 +11,6 @@ const PROGRAMS = {
   webhook: 'webhook/main.ts',
   sidecar: 'sidecar/main.ts',
   probe: 'sidecar/gate/main.ts',
-  proxy: 'sidecar/proxy/proxy.ts',
   pkcs11: 'issuer/sources/pkcs11/main.ts',
   podtls: 'cli/main.ts',
 };

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 
 /**
- * An esbuild plug-in for two libraries whose entry points load far more than we use. It relies on their file layout,
- * which any release may change, so package.json pins them exactly.
+ * An esbuild plug-in for the Kubernetes client, whose entry point loads far more than we use. It relies on that
+ * package's file layout, which any release may change, so package.json pins it exactly.
  */
 export const leanImports = {
   name: 'lean-imports',
@@ -18,17 +18,6 @@ export const leanImports = {
     build.onLoad({ filter: /^node-fetch$/, namespace: 'lean' }, () => ({
       contents: `function absent() { throw new Error('node-fetch is not bundled: use kube/transport.ts'); }
         export { absent as default, absent as Headers };`,
-    }));
-
-    // prom-client's index also loads OpenTelemetry, node:cluster and node:zlib, and every pod would pay for them.
-    build.onResolve({ filter: /^prom-client$/ }, ({ importer }) =>
-      /[\\/]sidecar[\\/](proxy[\\/])?[^\\/]+$/.test(importer) ? { path: 'prom-client', namespace: 'lean' } : undefined,
-    );
-    build.onLoad({ filter: /^prom-client$/, namespace: 'lean' }, () => ({
-      contents: ['Registry', 'Counter', 'Gauge']
-        .map((name) => `export { default as ${name} } from 'prom-client/lib/${name.toLowerCase()}.js';`)
-        .join('\n'),
-      resolveDir: process.cwd(),
     }));
   },
 };

@@ -3,7 +3,6 @@ import type { Clock } from '../shared/process/clock.ts';
 import type { Log } from '../shared/process/log.ts';
 import type { Issuer } from './client/issuer.ts';
 import type { StateStore } from './files/state-store.ts';
-import type { Work } from './footprint.ts';
 import type { CredentialMetrics } from './metrics.ts';
 
 /** What the code that manages one credential shares. */
@@ -16,8 +15,8 @@ export interface Context {
   metrics: CredentialMetrics;
   clock: Clock;
   log: Log;
-  /** Absent where the sidecar shares its process with others. */
-  worked?(work: Work): void;
+  /** Called after each change of the files. */
+  published?(): void;
   /** Aborts when the sidecar stops. */
   signal: AbortSignal;
 }

@@ -1,18 +1,10 @@
-import { writeSync } from 'node:fs';
 import type { Log } from '../shared/process/log.ts';
 
-const STDOUT = 1;
-
-/** JSON lines in the shape of the issuer's, without the weight of pino or of `process.stdout`. */
+/** JSON lines in the shape of the issuer's, without pino. `console` ignores a closed pipe, which must not stop renewals. */
 export function jsonLog(base: object): Log {
   const at =
     (level: string): Log['info'] =>
-    (fields, msg) => {
-      try {
-        writeSync(STDOUT, `${JSON.stringify({ level, time: new Date(), ...base, ...fields, msg })}\n`);
-      } catch {
-        // A log that nobody reads must not stop the renewals.
-      }
-    };
+    (fields, msg) =>
+      console.log(JSON.stringify({ level, time: new Date(), ...base, ...fields, msg }));
   return { info: at('info'), warn: at('warn'), error: at('error') };
 }

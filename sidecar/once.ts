@@ -27,10 +27,7 @@ export async function runOnce(options: SidecarOptions): Promise<Expiries | undef
     // The app has yet to start, and an eviction later on is the issuer's to make.
     config: { ...config, credentials: config.credentials.map((each) => ({ ...each, reload: undefined })) },
     signal: stop.signal,
-    worked(work) {
-      options.worked?.(work);
-      if (work === 'files') check();
-    },
+    published: check,
   });
   // After a restart the files may be there already.
   check();

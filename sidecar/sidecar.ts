@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import type { Registry } from 'prom-client';
 import type { Clock } from '../shared/process/clock.ts';
 import type { Log } from '../shared/process/log.ts';
 import { createIssuerClient } from './client/issuer.ts';
@@ -7,13 +8,12 @@ import type { PodEnvironment } from './environment.ts';
 import { DEFAULT_STORE_PASSWORD } from './files/formats/pkcs12.ts';
 import { stateOf } from './files/record.ts';
 import { StateStore } from './files/state-store.ts';
-import { CredentialMetrics, type SidecarMetrics } from './metrics.ts';
+import { createMetrics } from './metrics.ts';
 import type { ProxyFactory } from './proxy/proxy.ts';
 import { CredentialManager } from './renewal/credential-manager.ts';
 
-export interface SidecarOptions extends PodEnvironment, Pick<Context, 'worked'> {
-  /** Gets an entry for each credential. */
-  metrics: SidecarMetrics;
+export interface SidecarOptions extends PodEnvironment, Pick<Context, 'published'> {
+  registry: Registry;
   clock: Clock;
   /** Makes a log whose every line has these fields. */
   logWith(fields: object): Log;
@@ -29,12 +29,12 @@ export async function runSidecar({
   config,
   podIPs,
   passwords,
-  metrics,
+  registry,
   clock,
   logWith,
   signal,
   createProxy,
-  worked,
+  published,
 }: SidecarOptions): Promise<void> {
   setMaxListeners(0, signal);
   const podState = new StateStore(config.stateDirectory);
@@ -42,21 +42,21 @@ export async function runSidecar({
     read: () => podState.read(ISSUER_TRUST_FILE),
     write: (pem) => podState.write(ISSUER_TRUST_FILE, pem),
   });
+  const metricsOf = createMetrics(registry);
   const running = config.credentials.flatMap((each) => {
     const { credential } = each.request;
     const context = {
       config: each,
       password: passwords.get(credential) ?? DEFAULT_STORE_PASSWORD,
       state: stateOf(config, each),
-      metrics: new CredentialMetrics(),
+      metrics: metricsOf(credential),
       log: logWith({ credential }),
       podIPs,
       issuer,
       clock,
       signal,
-      worked,
+      published,
     };
-    metrics.set(credential, context.metrics);
     const proxy = each.proxy && createProxy?.(credential, each.proxy, context);
     return [new CredentialManager(context, proxy).run(), proxy?.run()];
   });

@@ -7,7 +7,7 @@ import { parseAnnotations } from '../../shared/annotations/parse.ts';
 import { INJECT_ANNOTATION, INJECTION_LABEL } from '../../shared/contract/names.ts';
 import { onceProgressOf } from '../../shared/contract/once.ts';
 import { REFUSALS } from '../../shared/contract/refusal.ts';
-import { type AppliedPreset, type CredentialConfig, verifyPortsOf } from '../../shared/contract/sidecar-config.ts';
+import type { AppliedPreset, CredentialConfig } from '../../shared/contract/sidecar-config.ts';
 import { timestamp } from '../../shared/process/clock.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { ifKnown, UNKNOWN } from '../cluster/client.ts';
@@ -125,7 +125,7 @@ function describeCredential(
   now: number,
 ): CredentialReport {
   const { request, preset } = config;
-  const ports = verifyPortsOf(config).map(({ port }) => port);
+  const ports = (config.verifyPorts ?? []).map(({ port }) => port);
   const { credential: name, trustOnly, hosts } = request;
   const entitlement = entitlementOf(request, evidence, injected);
   const written = onceProgressOf(evidence.pod)?.written?.expiries.get(name);

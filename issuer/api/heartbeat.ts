@@ -11,15 +11,15 @@ export function sendHeartbeats(
 ): void {
   const asked = Number(request.headers[HEARTBEAT_HEADER]);
   if (asked > 0) {
-    // Node keeps one list of timers for each duration, so there are few durations.
-    const steps = Math.max(Math.floor(Math.min(asked, MAX_WAIT_SECONDS * 1000) / MIN_HEARTBEAT_MS), 1);
+    const intervalMs = Math.max(Math.min(asked, MAX_WAIT_SECONDS * 1000), MIN_HEARTBEAT_MS);
     const timer = setInterval(() => {
       // A pipelined call whose turn never came gets no `close` event.
       if (reply.raw.headersSent || request.socket.destroyed) clearInterval(timer);
       else reply.raw.writeProcessing();
-    }, steps * MIN_HEARTBEAT_MS).unref();
+    }, intervalMs).unref();
     reply.raw.on('close', () => clearInterval(timer));
-    reply.header(HEARTBEAT_HEADER, steps * MIN_HEARTBEAT_MS);
+    // A sidecar of release 0.2.0 takes silence for a hung replica only after an answer with this header.
+    reply.header(HEARTBEAT_HEADER, intervalMs);
   }
   done();
 }

@@ -17,10 +17,7 @@ export const ROUTES = {
 
 export const MAX_WAIT_SECONDS = 60;
 
-/**
- * In a request, it asks for a `102 Processing` at this interval until the answer is ready. The answer repeats the
- * header, with the interval that was used. Release 0.1.0 neither sends nor reads it.
- */
+/** Asks for a `102 Processing` at this interval until the answer is ready. */
 export const HEARTBEAT_HEADER = 'podtls-heartbeat-ms';
 export const MIN_HEARTBEAT_MS = 250;
 
@@ -71,7 +68,7 @@ export interface OfferCall extends CredentialQuery {
   known?: string;
   /** 0 to MAX_WAIT_SECONDS. */
   waitSeconds?: number;
-  /** Sidecars of release 0.1.0 send none. It describes the files that were made from the `known` offer. */
+  /** It describes the files that were made from the `known` offer. */
   trust?: TrustReport;
 }
 

@@ -73,13 +73,10 @@ export interface CredentialConfig {
   reload?: Reload;
   /** Where the sidecar has the volume that it shares with the container that runs the reload command. */
   runnerDirectory?: string;
-  /** The first of `verifyPorts`, which is all that release 0.1.0 writes and reads. */
-  verify?: VerifyPort;
   verifyPorts?: VerifyPort[];
   verifyGraceSeconds?: number;
   preset?: AppliedPreset;
-  /** Absent in pods from release 0.1.0, whose sidecar reports nothing about trust. */
-  onTrustChange?: OnTrustChange;
+  onTrustChange: OnTrustChange;
   proxy?: ProxyConfig;
 }
 
@@ -114,10 +111,6 @@ export interface SidecarConfig {
  * the app mounts as a subPath.
  */
 export const FILES_SUBDIRECTORY = '.files';
-
-export function verifyPortsOf({ verify, verifyPorts }: CredentialConfig): VerifyPort[] {
-  return verifyPorts ?? (verify ? [verify] : []);
-}
 
 export function fileNameOf(config: Pick<CredentialConfig, 'fileNames'>, file: FileName): string {
   return config.fileNames?.[file] ?? file;

@@ -1,4 +1,4 @@
-import { clearTimeout, setTimeout } from 'node:timers';
+import { setTimeout } from 'node:timers/promises';
 
 export interface Clock {
   /** Wall-clock time in milliseconds. It can jump. */
@@ -12,22 +12,8 @@ const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => Date.now(),
-  sleep,
+  sleep: (ms, signal) => setTimeout(Math.min(Math.max(ms, 0), MAX_TIMEOUT_MS), undefined, { signal }).catch(() => {}),
 };
-
-/** That of `node:timers/promises` leaves 6 KiB of garbage at each call, which would be most of an idle sidecar's. */
-function sleep(ms: number, signal?: AbortSignal): Promise<void> {
-  if (signal?.aborted) return Promise.resolve();
-  return new Promise((resolve) => {
-    const timer = setTimeout(wake, Math.min(Math.max(ms, 0), MAX_TIMEOUT_MS));
-    signal?.addEventListener('abort', wake);
-    function wake(): void {
-      clearTimeout(timer);
-      signal?.removeEventListener('abort', wake);
-      resolve();
-    }
-  });
-}
 
 /** The pause after `failures` failures in a row: it doubles up to `maxMs`, and its upper half is random. */
 export function backoffMs(failures: number, firstMs: number, maxMs: number): number {

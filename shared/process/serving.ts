@@ -14,13 +14,12 @@ export interface ServingPair {
 /** Serves `/metrics`, `/healthz` and `/readyz` over plain HTTP, on every address unless `host` is given. */
 export async function serveStatus(
   where: { port: number; host?: string },
-  metrics: Registry | (() => Promise<Registry>),
+  registry: Registry,
   isReady: () => boolean = () => true,
 ): Promise<Server> {
   const server = createServer(async ({ url = '' }, response) => {
     const [path] = url.split('?');
     if (path === '/metrics') {
-      const registry = typeof metrics === 'function' ? await metrics() : metrics;
       response.setHeader('content-type', registry.contentType).end(await registry.metrics());
     } else if (path === '/healthz') response.end();
     else if (path === '/readyz') response.writeHead(isReady() ? 200 : 503).end();

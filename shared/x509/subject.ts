@@ -16,7 +16,7 @@ export interface Attribute {
 }
 
 export interface SubjectName {
-  /** What stands before the common name, the most general first. Sidecars of 0.1.0 ignore it. */
+  /** What stands before the common name, the most general first. */
   attributes?: Attribute[];
   commonName: string;
 }

@@ -71,12 +71,12 @@ export class Reloader {
     const attempt = async (): Promise<boolean> => {
       try {
         await method.attempt(setting, job);
-        metrics.reloads.success++;
+        metrics.reload('success');
         log.info({}, 'reload sent');
         return true;
       } catch (error) {
         if (signal.aborted) return false;
-        metrics.reloads.failure++;
+        metrics.reload('failure');
         if (messageOf(error) !== lastFailure)
           log.warn({ error: messageOf(error) }, 'reload failed, and will be retried');
         lastFailure = messageOf(error);

@@ -1,4 +1,4 @@
-import { type VerifyPort, verifyPortsOf } from '../../shared/contract/sidecar-config.ts';
+import type { VerifyPort } from '../../shared/contract/sidecar-config.ts';
 import { backoffMs } from '../../shared/process/clock.ts';
 import { messageOf } from '../../shared/values/errors.ts';
 import { fromPem } from '../../shared/x509/pem.ts';
@@ -19,13 +19,13 @@ const REMINDER_MS = 20 * 60_000;
 
 /** One for each verify-port. The metrics describe the port that is worst off. */
 export function createVerifiers(context: Context): Verifier[] {
-  const ports = verifyPortsOf(context.config);
+  const ports = context.config.verifyPorts ?? [];
   const all = ports.map((): Served => 'unknown');
   return ports.map(
     (target, index) =>
       new Verifier(context, target, (served) => {
         all[index] = served;
-        context.metrics.served = (['stale', 'unknown'] as const).find((worst) => all.includes(worst)) ?? 'current';
+        context.metrics.served((['stale', 'unknown'] as const).find((worst) => all.includes(worst)) ?? 'current');
       }),
   );
 }

@@ -8,6 +8,7 @@ import type { IssuerEndpoint } from '../../shared/contract/sidecar-config.ts';
 import { messageOf } from '../../shared/values/errors.ts';
 import { dialTls } from './dial.ts';
 import { hedged } from './hedge.ts';
+import { resolveHost } from './resolve.ts';
 
 const STEP_TIMEOUT_MS = 4000;
 
@@ -55,8 +56,7 @@ function lookUp(host: string): Promise<string> {
   return step(
     `DNS lookup of the issuer ${host}`,
     "Check the pod's dnsPolicy, and that NetworkPolicies let it reach cluster DNS on port 53",
-    // Most pods never need it, and so do not load it.
-    async () => (await import('./resolve.ts')).resolveHost(host),
+    () => resolveHost(host),
   );
 }
 

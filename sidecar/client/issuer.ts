@@ -15,12 +15,12 @@ import {
 import type { IssuerEndpoint } from '../../shared/contract/sidecar-config.ts';
 import { connectToIssuer } from './connect.ts';
 import { type Answer, exchange } from './exchange.ts';
-import { DEFAULT_PATIENCE, type Patience, Silence } from './timeouts.ts';
+import { DEFAULT_TIMEOUTS, Silence, type Timeouts } from './timeouts.ts';
 
 export interface Issuer {
   /** Undefined if the known offer still stands. */
-  offer(call: OfferCall, signal: AbortSignal, patience?: Patience): Promise<Offer | undefined>;
-  credential(call: CredentialCall, signal: AbortSignal, patience?: Patience): Promise<Delivery>;
+  offer(call: OfferCall, signal: AbortSignal, timeouts?: Timeouts): Promise<Offer | undefined>;
+  credential(call: CredentialCall, signal: AbortSignal, timeouts?: Timeouts): Promise<Delivery>;
   served(call: ServedCall, signal: AbortSignal): Promise<void>;
   reload(call: ReloadCall, signal: AbortSignal): Promise<void>;
   eviction(call: EvictionCall, signal: AbortSignal): Promise<void>;
@@ -50,10 +50,9 @@ const SIGNING_SECONDS = 40;
 const HEARTBEAT_SHARE = 5 / 8;
 
 export function createIssuerClient(endpoint: IssuerEndpoint, trust: LearnedTrust): Issuer {
-  // An agent of our own takes no notice of HTTPS_PROXY. Given the server's name, it does not test it for an IP address.
-  const settings = { keepAlive: true, servername: endpoint.host };
-  const agent = new Agent(settings);
-  agent.createConnection = ({ hedgeMs }: ClientRequestArgs & Partial<Patience>, done) => {
+  // An agent of our own takes no notice of HTTPS_PROXY.
+  const agent = new Agent({ keepAlive: true });
+  agent.createConnection = ({ hedgeMs }: ClientRequestArgs & Partial<Timeouts>, done) => {
     connectToIssuer(endpoint, trust.read(), hedgeMs).then(
       (socket) => done?.(null, socket),
       (error) => done?.(error, undefined as never),
@@ -61,15 +60,12 @@ export function createIssuerClient(endpoint: IssuerEndpoint, trust: LearnedTrust
     return undefined;
   };
 
-  // An issuer of release 0.1.0 sends no heartbeats, so its silence means nothing. The last answer tells which kind it is.
-  let sendsHeartbeats = false;
-
   async function post<T>(
     path: string,
     call: object,
     seconds: number,
     signal: AbortSignal,
-    { silenceMs, hedgeMs }: Patience = DEFAULT_PATIENCE,
+    { silenceMs, hedgeMs }: Timeouts = DEFAULT_TIMEOUTS,
   ): Promise<T> {
     // The kubelet replaces the token, so it is read for each call.
     const token = readFileSync(endpoint.tokenFile, 'utf8').trim();
@@ -79,14 +75,8 @@ export function createIssuerClient(endpoint: IssuerEndpoint, trust: LearnedTrust
       [HEARTBEAT_HEADER]: Math.floor(silenceMs * HEARTBEAT_SHARE),
     };
     const options = { agent, host: endpoint.host, port: endpoint.port, path, method: 'POST', headers, signal, hedgeMs };
-    const totalMs = seconds * 1000;
     try {
-      const answer = await exchange(options, JSON.stringify(call), {
-        totalMs,
-        silenceMs: sendsHeartbeats ? silenceMs : totalMs,
-      });
-      sendsHeartbeats = HEARTBEAT_HEADER in answer.headers;
-      return readAnswer(answer);
+      return readAnswer(await exchange(options, JSON.stringify(call), { totalMs: seconds * 1000, silenceMs }));
     } catch (error) {
       // The idle connections may lead to the same replica.
       if (error instanceof Silence) for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
@@ -95,13 +85,13 @@ export function createIssuerClient(endpoint: IssuerEndpoint, trust: LearnedTrust
   }
 
   return {
-    async offer(call, signal, patience) {
+    async offer(call, signal, timeouts) {
       const seconds = (call.waitSeconds ?? 0) + ANSWER_SECONDS;
-      const offer = await post<Offer | undefined>(ROUTES.offer, call, seconds, signal, patience);
+      const offer = await post<Offer | undefined>(ROUTES.offer, call, seconds, signal, timeouts);
       if (offer) trust.write(offer.issuerTrust);
       return offer;
     },
-    credential: (call, signal, patience) => post(ROUTES.credential, call, SIGNING_SECONDS, signal, patience),
+    credential: (call, signal, timeouts) => post(ROUTES.credential, call, SIGNING_SECONDS, signal, timeouts),
     served: (call, signal) => post(ROUTES.served, call, ANSWER_SECONDS, signal),
     reload: (call, signal) => post(ROUTES.reload, call, ANSWER_SECONDS, signal),
     eviction: (call, signal) => post(ROUTES.eviction, call, ANSWER_SECONDS, signal),

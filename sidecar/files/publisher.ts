@@ -2,7 +2,7 @@ import { messageOf } from '../../shared/values/errors.ts';
 import type { Context } from '../context.ts';
 import type { Material } from '../renewal/material.ts';
 import { currentGeneration, pruneGenerations, removeAll, swapTo, writeGeneration } from './layout.ts';
-import { describeFiles, type Published } from './record.ts';
+import { digestsOf, type Published } from './record.ts';
 import { showAsRegularFiles } from './regular-files.ts';
 import { type File, render } from './render.ts';
 
@@ -31,7 +31,7 @@ export class Publisher {
     // that read the old key may end last.
     const keepsUnchanged = config.layout === 'files';
     if (keepsUnchanged) this.#rendered = files.filter(({ path }) => !path.includes('/'));
-    const { digests, copies } = describeFiles(files);
+    const digests = digestsOf(files);
     // Unchanged files of outside machines are hard-linked, to save memory. Behind links the pod's own are
     // rewritten, so watchers fire.
     const generation = writeGeneration(
@@ -39,7 +39,7 @@ export class Publisher {
       files,
       ({ path }) => (keepsUnchanged || path.includes('/')) && intact?.digests[path] === digests[path],
     );
-    const published = { generation, material, podIPs, digests, copies };
+    const published = { generation, material, podIPs, digests };
     state.write(generation, JSON.stringify(published));
 
     const previous = currentGeneration(config.directory);

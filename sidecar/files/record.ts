@@ -1,4 +1,5 @@
 /** What the sidecar records about each generation, for its probe and for itself after a restart. */
+import { hash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { CredentialConfig, SidecarConfig } from '../../shared/contract/sidecar-config.ts';
@@ -11,8 +12,6 @@ import { StateStore } from './state-store.ts';
 /** The state file that says why a credential has no files yet. */
 export const STATUS_FILE = 'status';
 
-const MAX_COPY_BYTES = 8192;
-
 export interface Published {
   generation: string;
   material: Material;
@@ -20,20 +19,14 @@ export interface Published {
   podIPs: string[];
   /** Each file's digest, by path. */
   digests: Record<string, string>;
-  /** The pod's own small files in base64. Comparing them spares the probe the loading of `node:crypto`. */
-  copies?: Record<string, string>;
 }
 
 export function stateOf({ stateDirectory }: SidecarConfig, { request }: CredentialConfig): StateStore {
   return new StateStore(stateDirectory, 'credentials', request.credential);
 }
 
-export function describeFiles(files: File[]): Pick<Published, 'digests' | 'copies'> {
-  const small = files.filter(({ path, content }) => !path.includes('/') && content.length <= MAX_COPY_BYTES);
-  return {
-    digests: Object.fromEntries(files.map(({ path, content }) => [path, digestOf(content)])),
-    copies: Object.fromEntries(small.map(({ path, content }) => [path, Buffer.from(content).toString('base64')])),
-  };
+export function digestsOf(files: File[]): Published['digests'] {
+  return Object.fromEntries(files.map(({ path, content }) => [path, digestOf(content)]));
 }
 
 export function readPublished(volume: string, state: StateStore): Published | undefined {
@@ -46,7 +39,7 @@ export function readPublished(volume: string, state: StateStore): Published | un
  * it is enough that they are the same bytes, have not expired, and name the pod's present IPs.
  */
 export function isServable(
-  { material, podIPs, digests, copies = {} }: Published,
+  { material, podIPs, digests }: Published,
   volume: string,
   currentIPs: string[],
   now: number,
@@ -54,15 +47,14 @@ export function isServable(
   const namesThePod = material.pairs.some(({ identity }) => identity?.ips.some((ip) => podIPs.includes(ip)));
   if (now >= expiryOf(material) || (namesThePod && !sameMembers(podIPs, currentIPs))) return false;
   try {
-    return Object.entries(digests).every(([path, digest]) => {
-      const content = readFileSync(join(filesDirectory(volume), path));
-      return Object.hasOwn(copies, path) ? content.toString('base64') === copies[path] : digestOf(content) === digest;
-    });
+    return Object.entries(digests).every(
+      ([path, digest]) => digestOf(readFileSync(join(filesDirectory(volume), path))) === digest,
+    );
   } catch {
     return false;
   }
 }
 
 function digestOf(content: string | Buffer): string {
-  return process.getBuiltinModule('node:crypto').hash('sha256', content, 'base64url');
+  return hash('sha256', content, 'base64url');
 }

@@ -7,14 +7,14 @@ import { isServable, type Published, readPublished, STATUS_FILE, stateOf } from 
 
 const POLL_MS = 20;
 
-/** Returns nothing once the app may start. After `patienceMs` it returns why it may not. */
+/** Returns nothing once the app may start. After `timeoutMs` it returns why it may not. */
 export async function waitAtGate(
   config: SidecarConfig,
   podIPs: string[],
   clock: Clock,
-  patienceMs: number,
+  timeoutMs: number,
 ): Promise<string | undefined> {
-  const deadline = uptimeMs() + patienceMs;
+  const deadline = performance.now() + timeoutMs;
   const reasons: string[] = [];
   for (const credential of config.credentials) {
     if (await waitForFiles(config, credential, podIPs, clock, deadline)) continue;
@@ -50,12 +50,7 @@ async function waitForFiles(
       examined = generation;
       if (servableFiles(config, credential, podIPs, clock.now())) return true;
     }
-    if (uptimeMs() >= deadline) return false;
+    if (performance.now() >= deadline) return false;
     await clock.sleep(POLL_MS);
   }
-}
-
-/** `performance.now` would have the probe load `node:perf_hooks`. */
-function uptimeMs(): number {
-  return process.uptime() * 1000;
 }

@@ -87,10 +87,10 @@ export class Listener {
       return false;
     };
     if (!this.#hasCertificate || !connections.admit(socket, drop)) return drop();
-    traffic.open++;
+    traffic.open.inc();
     this.#handshakes.set(peer, socket);
     socket.once('close', () => {
-      traffic.open--;
+      traffic.open.dec();
       if (this.#handshakes.get(peer) === socket) this.#handshakes.delete(peer);
     });
     return true;
@@ -115,7 +115,7 @@ export class Listener {
 
     connections.establish(socket, client);
     const connected = (error?: Error): void => {
-      if (!error) return void traffic.outcomes.forwarded++;
+      if (!error) return void traffic.count('forwarded');
       const why = (error as NodeJS.ErrnoException).code ?? error.message;
       this.#fail('app_unreachable', peer, `the app does not accept on port ${route.appPort} of loopback: ${why}`);
     };
@@ -136,7 +136,7 @@ export class Listener {
   }
 
   #fail(result: Outcome, peer: string, reason: string): void {
-    this.#context.traffic.outcomes[result]++;
+    this.#context.traffic.count(result);
     this.#context.warn(result, { peer, reason });
   }
 }

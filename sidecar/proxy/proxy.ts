@@ -1,4 +1,4 @@
-/** `podtls.io/proxy`. This file is the entry of a bundle of its own, which only a pod that asks for a proxy loads. */
+/** `podtls.io/proxy`: the sidecar serves TLS, and forwards to the app in plain text. */
 import { setDefaultHighWaterMark } from 'node:stream';
 import type { Registry } from 'prom-client';
 import type { Offer } from '../../shared/contract/protocol.ts';

@@ -26,7 +26,7 @@ export function relay(client: TLSSocket, { appPort, traffic, connectMs, lingerMs
   client.allowHalfOpen = true;
   const toClient = pump(() => app, client);
   const app: Socket = dialApp(appPort, connectMs, (length) => {
-    traffic.bytesToClient += length;
+    traffic.bytesToClient.inc(length);
     return toClient(READ_BUFFER.subarray(0, length));
   });
   let isConnected = false;
@@ -38,7 +38,7 @@ export function relay(client: TLSSocket, { appPort, traffic, connectMs, lingerMs
     connected();
     const toApp = pump(() => client, app);
     client.on('data', (chunk: Buffer) => {
-      traffic.bytesToApp += chunk.length;
+      traffic.bytesToApp.inc(chunk.length);
       if (!toApp(chunk)) client.pause();
     });
     if (client.readableEnded) app.end();

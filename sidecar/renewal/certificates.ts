@@ -9,7 +9,6 @@ import {
   MAX_SIGNER_SKEW_MS,
   type Subject,
 } from '../../shared/contract/protocol.ts';
-import { collectGarbage } from '../../shared/garbage.ts';
 import type { Clock } from '../../shared/process/clock.ts';
 import { bundlePem, chainExpiry, parseCertificates, validityOf } from '../../shared/x509/certificate.ts';
 import { chainProblem, leafProblem } from '../../shared/x509/chain.ts';
@@ -17,6 +16,7 @@ import { createCsr } from '../../shared/x509/csr.ts';
 import { generateKey, type KeyType, privateKeyPem } from '../../shared/x509/keys.ts';
 import { listNames } from '../../shared/x509/profile.ts';
 import { attributesOf, sameAttributes } from '../../shared/x509/subject.ts';
+import { collectGarbage } from '../garbage.ts';
 import type { KeyPair, Material } from './material.ts';
 import { isPastHalfLife, nextRenewal, renewalTime } from './schedule.ts';
 

@@ -7,10 +7,11 @@ import { messageOf } from '../../shared/values/errors.ts';
 import { Reloader } from '../app/reloader.ts';
 import { TrustTracker } from '../app/trust/tracker.ts';
 import { Refused } from '../client/issuer.ts';
-import { type Patience, Silence } from '../client/timeouts.ts';
+import { Silence, type Timeouts } from '../client/timeouts.ts';
 import type { Context } from '../context.ts';
 import { Publisher } from '../files/publisher.ts';
 import { isServable, type Published, readPublished, STATUS_FILE } from '../files/record.ts';
+import { collectGarbage } from '../garbage.ts';
 import type { TlsProxy } from '../proxy/proxy.ts';
 import { expiryOf } from './material.ts';
 import { type Plan, planFor } from './plan.ts';
@@ -19,9 +20,9 @@ import {
   type Failures,
   leaveDelayMs,
   nextRenewal,
-  patienceFor,
   pollBudget,
   retryDelayMs,
+  timeoutsFor,
 } from './schedule.ts';
 
 /** Lets the issuer end a poll that lasts until renewal, since breaking it off would cost the connection. */
@@ -73,7 +74,6 @@ export class CredentialManager {
 
   /** Gives the pause before the next call. */
   #recoverFrom(error: unknown): number {
-    this.#context.worked?.('failure');
     const refusal = error instanceof Refused ? error : undefined;
     this.#offer = undefined;
     this.#known = refusal?.body.version;
@@ -98,7 +98,7 @@ export class CredentialManager {
     this.#everPublished = true;
     this.#held = isServable(found, config.directory, podIPs, clock.now()) ? found : undefined;
     log.info({ kept: this.#held !== undefined }, 'found files from before a restart');
-    metrics.holds(found.material);
+    metrics.published(found.material);
     this.#trust.published(found.material.trust);
     if (!this.#held) return;
     this.#proxy?.serve(this.#held.material);
@@ -144,14 +144,13 @@ export class CredentialManager {
         (await issuer.offer(
           { ...this.#ask(), known: this.#known, waitSeconds, trust: this.#trust.report() },
           call.signal,
-          this.#patience(),
+          this.#timeouts(),
         )) ?? this.#offer;
       this.#known = this.#offer?.version;
     } catch (error) {
       if (!call.signal.aborted || signal.aborted) throw error;
     } finally {
       call.abort();
-      this.#context.worked?.('poll');
     }
   }
 
@@ -160,27 +159,28 @@ export class CredentialManager {
     const material = await plan.carryOut({
       keyType: config.keyType,
       clock,
-      fetch: (csrs) => issuer.credential({ ...this.#ask(), csrs }, signal, this.#patience()),
+      fetch: (csrs) => issuer.credential({ ...this.#ask(), csrs }, signal, this.#timeouts()),
     });
     signal.throwIfAborted();
     this.#held = this.#publisher.publish(material, this.#held);
     this.#proxy?.serve(material);
     this.#trust.published(material.trust);
-    if (this.#everPublished && plan.fetches) metrics.renewals.success++;
+    if (this.#everPublished && plan.fetches) metrics.renewal('success');
     this.#everPublished = true;
     const end = expiryOf(material);
-    metrics.holds(material);
+    metrics.published(material);
     log.info(
       { certificates: material.pairs.length, notAfter: Number.isFinite(end) ? new Date(end) : undefined },
       'files published',
     );
     this.#app.changed(this.#held);
-    this.#context.worked?.('files');
+    this.#context.published?.();
+    collectGarbage();
   }
 
   #report(error: unknown): void {
     const wasRenewing = this.#everPublished && (!this.#held || this.#untilRenewal() <= 0);
-    if (wasRenewing) this.#context.metrics.renewals.failure++;
+    if (wasRenewing) this.#context.metrics.renewal('failure');
     this.#setProblem(messageOf(error));
   }
 
@@ -192,7 +192,7 @@ export class CredentialManager {
     try {
       state.write(STATUS_FILE, problem);
     } catch (error) {
-      log.warn({ error: messageOf(error) }, 'cannot tell the probe why');
+      log.warn({ error: messageOf(error) }, 'cannot store the reason for the startup probe');
     }
   }
 
@@ -200,8 +200,8 @@ export class CredentialManager {
     return { request: this.#context.config.request, podIPs: this.#context.podIPs, renewal: this.#everPublished };
   }
 
-  #patience(): Patience {
-    return patienceFor(this.#held?.material, this.#context.clock.now(), this.#failures);
+  #timeouts(): Timeouts {
+    return timeoutsFor(this.#held?.material, this.#context.clock.now(), this.#failures);
   }
 
   #untilRenewal(): number {

@@ -3,7 +3,7 @@
 import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
 import { backoffMs } from '../../shared/process/clock.ts';
 import { TokenBucket } from '../../shared/process/token-bucket.ts';
-import { DEFAULT_PATIENCE, type Patience } from '../client/timeouts.ts';
+import { DEFAULT_TIMEOUTS, type Timeouts } from '../client/timeouts.ts';
 import { expiryOf, type KeyPair, type Material } from './material.ts';
 
 const HEDGE_MS = 700;
@@ -64,18 +64,18 @@ export function leaveDelayMs(untilRenewalMs: number): number {
 }
 
 /** Leaves time for another replica to do the next renewal before the certificate expires. */
-export function patienceFor(held: Material | undefined, now: number, failures: Failures): Patience {
+export function timeoutsFor(held: Material | undefined, now: number, failures: Failures): Timeouts {
   const marginMs = held ? expiryOf(held) - Math.max(now, nextRenewal(held)) : 0;
   // Without a valid certificate, or with one that is never renewed, there is no expiry to beat.
-  const isUrgent = marginMs > 0 && marginMs < 4 * DEFAULT_PATIENCE.silenceMs;
+  const isUrgent = marginMs > 0 && marginMs < 4 * DEFAULT_TIMEOUTS.silenceMs;
   if (isUrgent) {
     // It doubles, so that a replica that is only slow gets to answer in the end.
-    const silenceMs = Math.min(Math.max(marginMs / 4, 800) * 2 ** failures.count, DEFAULT_PATIENCE.silenceMs);
+    const silenceMs = Math.min(Math.max(marginMs / 4, 800) * 2 ** failures.count, DEFAULT_TIMEOUTS.silenceMs);
     return { silenceMs, hedgeMs: Math.min(Math.max(marginMs / 30, 100), HEDGE_MS) };
   }
   // Slow handshakes can also mean overload, as when the pods of a killed replica arrive. More of them would add to it.
   const hedges = failures.count <= (failures.silence || !held ? 3 : 0);
-  return { ...DEFAULT_PATIENCE, hedgeMs: hedges ? HEDGE_MS : undefined };
+  return { ...DEFAULT_TIMEOUTS, hedgeMs: hedges ? HEDGE_MS : undefined };
 }
 
 /** Paces certificates that are not due, such as those for a label that flaps. */

@@ -1,9 +1,8 @@
 /** The shipped bundles, as processes. */
-import { execFile, execFileSync, spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { createPrivateKey } from 'node:crypto';
 import { once } from 'node:events';
-import { readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
@@ -35,33 +34,13 @@ test('it dials the issuer directly, and its probe passes', async () => {
   expect(probe.stdout).toBe('');
 });
 
-test('its probe waits for the files, and needs no cryptography to check them', async () => {
+test('its probe waits for the files', async () => {
   const pod = await (await startRig()).createPod();
-  const podIPs = ['10.0.0.7'];
-  const preload = join(pod.config.stateDirectory, 'preload.cjs');
-  writeFileSync(
-    preload,
-    "process.on('exit', () => fs.writeSync(1, process.moduleLoadList.join())); const fs = require('fs')",
-  );
-  const probe = promisify(execFile)(process.execPath, ['--require', preload, 'dist/probe.cjs'], {
-    env: environmentOf(pod, podIPs),
-  });
-  await pod.reportIPs(podIPs);
-  pod.startSidecar({ podIPs });
-  const loaded = (await probe).stdout.split(',');
-  expect(pod.read('tls.crt')).toContain('CERTIFICATE');
-  expect(loaded).toContain('NativeModule fs');
-  expect(loaded).not.toContain('NativeModule crypto');
-});
-
-test.runIf(process.platform === 'linux')("it never opens the image's public roots", async () => {
-  const pod = await (await startRig()).createPod();
+  const probe = promisify(execFile)(process.execPath, ['dist/probe.cjs'], { env: environmentOf(pod, POD_IPS) });
   await pod.reportIPs(POD_IPS);
-  // Whoever opens a named pipe waits for a writer.
-  const pipe = join(pod.config.stateDirectory, 'roots');
-  execFileSync('mkfifo', [pipe]);
-  launch(pod, { env: { SSL_CERT_FILE: pipe }, flags: ['--use-openssl-ca'] });
-  expect(await pod.gate(POD_IPS, 30_000)).toBeUndefined();
+  pod.startSidecar({ podIPs: POD_IPS });
+  await probe;
+  expect(pod.read('tls.crt')).toContain('CERTIFICATE');
 });
 
 test('the first scrape shows what happened before it', async () => {

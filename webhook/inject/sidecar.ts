@@ -19,7 +19,6 @@ import {
   PROBE_SCRIPT,
   type SidecarConfig,
 } from '../../shared/contract/sidecar-config.ts';
-import { isBusy } from '../../shared/sidecar-load.ts';
 import type { InjectionContext } from '../settings.ts';
 import { reloadDirectoryOf, reloadMounts } from './reload-volume.ts';
 import type { Choices } from './sidecar-choices.ts';
@@ -29,12 +28,8 @@ import { ISSUER_VOLUME, STATE_VOLUME, TOKEN_FILE } from './volumes.ts';
 export const CONTAINERS_ENV = 'PODTLS_CONTAINERS';
 
 const NODE = '/nodejs/bin/node';
-/** The sidecar trusts no public root, and this keeps Node from parsing its own list of them. */
-const NO_PUBLIC_ROOTS = '--use-openssl-ca';
-/** It slows the start by a fifth, so a sidecar that will be idle sets it by itself later. */
-const SMALL_HEAP = '--optimize-for-size';
-/** glibc would keep a heap for each of Node's threads, and never shrink them. */
-const ONE_HEAP = { name: 'MALLOC_ARENA_MAX', value: '1' };
+/** The sidecar collects garbage after each renewal, and an idle process gains nothing from a large heap. */
+const NODE_FLAGS = ['--expose-gc', '--optimize-for-size'];
 /** A postStart hook would hold back the pod's status, and with it the IPs that the certificate waits for. */
 const START_GATE: V1Probe = {
   exec: { command: [NODE, PROBE_SCRIPT] },
@@ -54,13 +49,12 @@ export function buildSidecar(request: PodRequest, choices: Choices, settings: In
     image: settings.image,
     imagePullPolicy: settings.imagePullPolicy,
     restartPolicy: stays ? 'Always' : undefined,
-    command: [NODE, ...(isBusy(config) ? [SMALL_HEAP] : []), NO_PUBLIC_ROOTS, '/app/sidecar.cjs'],
+    command: [NODE, ...NODE_FLAGS, '/app/sidecar.cjs'],
     env: [
       // The kubelet would expand $(NAME) in a user's text.
       { name: CONFIG_ENV, value: JSON.stringify(config).replaceAll('$', '\\u0024') },
       { name: POD_IPS_ENV, valueFrom: { fieldRef: { fieldPath: 'status.podIPs' } } },
       ...request.credentials.flatMap(passwordVariable),
-      ...(stays && !isBusy(config) ? [ONE_HEAP] : []),
     ],
     ports: config.metricsPort ? [{ name: 'podtls-metrics', containerPort: config.metricsPort }] : undefined,
     startupProbe: stays ? START_GATE : undefined,
@@ -118,7 +112,6 @@ function credentialConfig(credential: Credential, keyMode: number): CredentialCo
     passwordEnv: passwordVariable(credential)[0]?.name,
     reload: options.reload,
     runnerDirectory: reloadDirectoryOf(credential),
-    verify: options['verify-port']?.[0],
     verifyPorts: options['verify-port'],
     verifyGraceSeconds: options['verify-grace'],
     preset: credential.preset,

@@ -1,4 +1,5 @@
 import { type IncomingMessage, request as requestHttp } from 'node:http';
+import { request as requestHttps } from 'node:https';
 import type { ReloadOf } from '../../../shared/contract/sidecar-config.ts';
 import type { KeyPair } from '../../renewal/material.ts';
 import type { ReloadMethod } from './method.ts';
@@ -14,7 +15,7 @@ export const httpReload: ReloadMethod<ReloadOf<'http'>> = {
 
 /** POSTs to the app's reload hook. `pair` is offered to an app that demands a client certificate. */
 async function callHook(url: string, pair: KeyPair | undefined, signal: AbortSignal): Promise<void> {
-  const request = url.startsWith('https:') ? process.getBuiltinModule('node:https').request : requestHttp;
+  const request = url.startsWith('https:') ? requestHttps : requestHttp;
   // The app's certificate names no loopback address and may have expired. Nothing secret is sent.
   const options = {
     method: 'POST',

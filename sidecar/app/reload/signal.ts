@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { constants } from 'node:os';
 import { basename } from 'node:path';
 import type { ReloadOf } from '../../../shared/contract/sidecar-config.ts';
 import { PROBE_SCRIPT } from '../../../shared/contract/sidecar-config.ts';
@@ -36,7 +37,7 @@ export function signalTopmost(name: string, signal: NodeJS.Signals): void {
   if (topmost.length === 0) throw new Error(`no process named ${name} is running`);
 
   // An app that is still starting has no handler yet, and the signal would kill it.
-  const bit = 1n << BigInt(process.getBuiltinModule('node:os').constants.signals[signal] - 1);
+  const bit = 1n << BigInt(constants.signals[signal] - 1);
   const ready = topmost.filter(({ handled }) => ENDING.includes(signal) || (handled & bit) !== 0n);
   if (ready.length === 0) throw new Error(`the process ${name} does not handle ${signal}`);
   const isOurs = ({ users }: Process): boolean => users.some((user) => user === process.getuid?.());

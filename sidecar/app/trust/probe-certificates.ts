@@ -37,7 +37,7 @@ export class ProbeCertificates {
     const delivery = await issuer.credential({ request, podIPs, renewal: true, csrs }, signal);
     const pem = delivery.kind === 'certificates' ? (delivery.chains[0] ?? '') : '';
     const chain = parseCertificates(pem);
-    // An issuer of release 0.1.0 ignores `probeRoot`, and signs with the old root.
+    // A certificate from another root would prove nothing about this one.
     const roots = parseCertificates(trust).filter((root) => rootId(root) === probeRoot);
     const problem = chainProblem(chain, roots, clock.now());
     if (problem) throw new Error(`the issuer's certificate for the probe is unusable: ${problem}`);

@@ -1,6 +1,6 @@
 /** Asks the app whether it trusts the newest root, by connecting with a client certificate from that root. */
 import type { ProbeRoots } from '../../../shared/contract/protocol.ts';
-import { type VerifyPort, verifyPortsOf } from '../../../shared/contract/sidecar-config.ts';
+import type { VerifyPort } from '../../../shared/contract/sidecar-config.ts';
 import type { Identity } from '../../../shared/x509/profile.ts';
 import type { Context } from '../../context.ts';
 import type { KeyPair } from '../../renewal/material.ts';
@@ -43,7 +43,7 @@ export async function probeTrust(
   certificates: ProbeCertificates,
   signal: AbortSignal,
 ): Promise<Finding> {
-  for (const target of verifyPortsOf(context.config).filter(({ port }) => !isSettled(findings.get(port)))) {
+  for (const target of (context.config.verifyPorts ?? []).filter(({ port }) => !isSettled(findings.get(port)))) {
     let finding = await probePort(appAddresses(context.podIPs), target, input, certificates, signal);
     // The peer ports of ZooKeeper and etcd reject any certificate that does not name the address it comes from.
     if (finding === 'unclear' && !PROTOCOLS[target.protocol].countsAsFailedLogin)

@@ -72,7 +72,7 @@ export class TrustTracker {
     const known = this.#evidence?.probe;
     // A rejection stands until the app accepts a certificate, even if the root or the offer has changed.
     const isRejected = known?.result === 'rejected';
-    const root = config.verify && this.#input && (roots?.newest ?? (isRejected ? known.root : undefined));
+    const root = config.verifyPorts && this.#input && (roots?.newest ?? (isRejected ? known.root : undefined));
     if (root && root === this.#probing?.root) return;
 
     this.#probing?.stop.abort();
@@ -121,7 +121,7 @@ export class TrustTracker {
   }
 
   #setProbe(probe: Evidence['probe']): void {
-    this.#context.metrics.trustProbe = probe?.result;
+    this.#context.metrics.trustChecked(probe?.result);
     if (this.#evidence) this.#store({ ...this.#evidence, probe });
   }
 

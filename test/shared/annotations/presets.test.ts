@@ -1,7 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { PRESETS } from '../../../shared/annotations/presets/table.ts';
-import { verifyPortsOf } from '../../../shared/contract/sidecar-config.ts';
 import { configOf, injected, podWith } from '../../support/injection.ts';
 
 const APPS = Object.keys(PRESETS);
@@ -24,7 +23,7 @@ test('an unknown preset is refused with the list', () => {
 test('a stated option wins, even as none, and is not shown as set by the preset', () => {
   expect(frozen({ app: 'nginx', 'verify-port': '8443' })).toMatchObject({ verifyPorts: [{ port: 8443 }] });
   const bare = frozen({ app: 'redis', reload: 'none', 'verify-port': 'none' });
-  expect([bare.reload, bare.verify, bare.onTrustChange, bare.preset.options]).toEqual([
+  expect([bare.reload, bare.verifyPorts, bare.onTrustChange, bare.preset.options]).toEqual([
     undefined,
     undefined,
     'none',
@@ -33,7 +32,7 @@ test('a stated option wins, even as none, and is not shown as set by the preset'
 });
 
 test.each([{ 'trust-only': 'true' }, { reload: 'evict' }])('with %j a preset checks no port', (stated) => {
-  expect(verifyPortsOf(frozen({ app: 'nginx', ...stated }))).toEqual([]);
+  expect(frozen({ app: 'nginx', ...stated }).verifyPorts).toBeUndefined();
 });
 
 test('a further credential has a preset of its own', () => {
@@ -45,10 +44,11 @@ test('a conflict names the preset that set the option', () => {
   expect(() => frozen({ app: 'zookeeper', hosts: 'fleet' })).toThrow('which podtls.io/app: zookeeper sets');
 });
 
-test('a sidecar of release 0.1.0 finds the first port where it looks, and its own pods keep their one port', () => {
-  const { verify, verifyPorts } = frozen({ 'verify-port': '3306 / MySQL,\n8443, 8443,' });
-  expect(verifyPorts).toEqual([verify, { port: 8443, protocol: 'tls' }]);
-  expect(verifyPortsOf({ verify })).toEqual([{ port: 3306, protocol: 'mysql' }]);
+test('ports are read as people type them', () => {
+  expect(frozen({ 'verify-port': '3306 / MySQL,\n8443, 8443,' }).verifyPorts).toEqual([
+    { port: 3306, protocol: 'mysql' },
+    { port: 8443, protocol: 'tls' },
+  ]);
 });
 
 test.each([

@@ -1,7 +1,7 @@
 import { getEventListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
+import { queryObjects } from 'node:v8';
 import { expect, test } from 'vitest';
-import { collectGarbage } from '../../../shared/garbage.ts';
 import { childController } from '../../../shared/process/abort.ts';
 
 test('children abort with their parent, also if it has aborted already', () => {
@@ -15,7 +15,7 @@ test('children that outlive a garbage collection leave nothing on their parent',
   const { signal } = new AbortController();
   const children = Array.from({ length: 5 }, () => childController(signal));
   await setImmediate();
-  collectGarbage();
+  queryObjects(AbortController); // It makes a full collection.
   for (const child of children) child.abort();
   expect(getEventListeners(signal, 'abort')).toEqual([]);
 });

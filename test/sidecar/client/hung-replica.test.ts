@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { patienceFor } from '../../../sidecar/renewal/schedule.ts';
+import { timeoutsFor } from '../../../sidecar/renewal/schedule.ts';
 import { eventually, POD_IPS, startRig } from '../../support/rig.ts';
 
 async function podBehindService(annotations, cleanUp, frozenAtFirst = 0) {
@@ -78,13 +78,13 @@ const NONE = { count: 0, silence: false };
 test.each([10, 15, 60, 600, 86_400])(
   'at a lifetime of %i s, leaving takes under two thirds of the margin',
   (seconds) => {
-    const { silenceMs, hedgeMs } = patienceFor(holding(seconds * 1000), 0, NONE);
+    const { silenceMs, hedgeMs } = timeoutsFor(holding(seconds * 1000), 0, NONE);
     expect(silenceMs + 11 * hedgeMs).toBeLessThan((((seconds * 1000) / 3) * 2) / 3);
   },
 );
 
 test('pods with time to spare add no handshakes to an outage', () => {
-  const hedgeMs = (failures) => patienceFor(holding(86_400_000), 0, failures).hedgeMs;
+  const hedgeMs = (failures) => timeoutsFor(holding(86_400_000), 0, failures).hedgeMs;
   expect(hedgeMs({ count: 1, silence: true })).toBeDefined();
   expect(hedgeMs({ count: 1, silence: false })).toBeUndefined();
   expect(hedgeMs({ count: 4, silence: true })).toBeUndefined();

@@ -136,7 +136,7 @@ test('a wait that passes at once leaves no Event, also late in a long poll', asy
   const rig = await startRig();
   const pod = await rig.createPod({ annotations: { names: 'pod, service=late' } });
   pod.startSidecar({ podIPs: POD_IPS });
-  // Past the patience for a Service, and within that for an IP.
+  // Past the timeouts for a Service, and within that for an IP.
   expect(await pod.gate(POD_IPS, 2500)).toContain('not ready');
   await pod.reportIPs(POD_IPS);
   await eventually(async () => expect(await rig.registry.metrics()).toContain('reason="WaitingForService"} 1'));
