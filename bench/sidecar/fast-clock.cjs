@@ -1,7 +1,7 @@
 // Loaded before the sidecar's bundle. Each long poll is answered at once, and the sidecar's clock skips the time that it
 // would have waited. TLS and the issuer go by the real clock, so the sidecar's returns to that at each renewal.
 const http = require('node:http');
-const timers = require('node:timers');
+const timers = require('node:timers/promises');
 
 const { now } = Date;
 const { request } = http;
@@ -10,7 +10,7 @@ let skippedMs = 0;
 let polls = 0;
 
 Date.now = () => now() + skippedMs;
-timers.setTimeout = (wake, ms) => after(wake, ms / 100);
+timers.setTimeout = (ms, ...rest) => after(ms / 100, ...rest);
 
 http.request = (options, onResponse) => {
   const pending = request(options, onResponse);

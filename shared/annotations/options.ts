@@ -1,66 +1,213 @@
 /** The annotation schema. The parser, its messages and the test of the reference page all come from these tables. */
 
-import { LIMITS } from '../contract/names.ts';
-import { FORMATS, LAYOUTS, ON_TRUST_CHANGE } from '../contract/sidecar-config.ts';
-import { InvalidValue } from '../values/errors.ts';
-import { KEY_TYPES } from '../x509/keys.ts';
-import { USAGES } from '../x509/profile.ts';
-import { formatNameEntry, NAME_ENTRY_FORMS, parseNameEntries } from './name-entry.ts';
+import { DEFAULT_CLASS, LIMITS } from '../contract/names.ts';
+import type { ProxyClient, ProxyRoute } from '../contract/proxy.ts';
+import {
+  type FileName,
+  FORMATS,
+  type Format,
+  LAYOUTS,
+  ON_TRUST_CHANGE,
+  type OnTrustChange,
+  type Reload,
+  type VerifyPort,
+} from '../contract/sidecar-config.ts';
+import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../contract/system-trust.ts';
+import { KEY_TYPES, type KeyType } from '../x509/keys.ts';
+import { USAGES, type Usage } from '../x509/profile.ts';
 import { type App, PRESETS } from './presets/table.ts';
 import { proxyClients, proxyMaxConnections, proxyRoutes } from './proxy.ts';
-import { reload } from './reload.ts';
+import { methodOf, RELOAD_METHODS, reload } from './reload.ts';
 import * as read from './values.ts';
 
+/** An option that is not optional here has a default in its declaration. */
+export interface CredentialOptions {
+  app?: App;
+  class: string;
+  names: string[];
+  lifetime?: number;
+  usages?: Usage[];
+  'key-type': KeyType;
+  format: Format[];
+  layout?: (typeof LAYOUTS)[number];
+  'trust-only'?: boolean;
+  'system-trust'?: boolean;
+  'pkcs12-password-secret'?: { name: string; key: string };
+  'mount-path'?: string;
+  containers?: string[];
+  'file-names'?: Partial<Record<FileName, string>>;
+  'key-mode'?: number;
+  reload?: Reload;
+  'reload-container'?: string;
+  'verify-port'?: VerifyPort[];
+  'verify-grace'?: number;
+  'on-trust-change'?: OnTrustChange;
+  proxy?: ProxyRoute[];
+  'proxy-clients'?: ProxyClient[];
+  'proxy-max-connections': number;
+  'kerberos-services'?: string[];
+  hosts?: string;
+}
+
+export interface PodOptions {
+  inject?: boolean;
+  mode?: 'sidecar' | 'once';
+  'run-as-user'?: number;
+  'metrics-port'?: number | 'off';
+  'cpu-request'?: string;
+  'cpu-limit'?: string;
+  'memory-request'?: string;
+  'memory-limit'?: string;
+}
+
+export type CredentialOption = keyof CredentialOptions;
+/** What the annotations and the preset say, before the defaults. */
+export type StatedOptions = Partial<CredentialOptions>;
+export type Conflict = [other: CredentialOption, reason: string];
+
+/** All that podtls knows about one annotation. */
+export interface Declaration<Value = unknown> {
+  /** Gets trimmed text, and throws InvalidValue with what is allowed. Undefined stands for `none`. */
+  read(text: string): Value | undefined;
+  /** Whether `read` gets this text exactly as it was typed. */
+  isVerbatim?(text: string): boolean;
+  default?: Value;
+  /** Why this value does not go with the credential's other options. */
+  conflict?(value: Value, stated: StatedOptions): Conflict | false | undefined;
+  /** Whether this value needs a process in the pod after the app has started, which `mode: once` lacks. */
+  needsSidecar?(value: Value): boolean;
+  /** The values that need no such process, for the message. */
+  withoutSidecar?: string;
+  /** Set where the option also serves a pod whose proxy is the only reader of the files. */
+  servesProxy?: true;
+}
+
+type Declarations<Options> = {
+  [Name in keyof Required<Options>]: Declaration<NonNullable<Options[Name]>> &
+    (undefined extends Options[Name] ? unknown : { default: Options[Name] });
+};
+
+const always = (): boolean => true;
+
 /** Set as `podtls.io/OPTION` for the default credential, and as `NAME.podtls.io/OPTION` for a further one. */
-export const CREDENTIAL_OPTIONS = {
-  app: read.keyword(Object.keys(PRESETS) as App[]),
-  class: read.objectName,
-  names,
-  lifetime: read.lifetime,
-  usages: read.listOf(read.keyword(USAGES)),
-  'key-type': read.keyword(KEY_TYPES),
-  format: read.listOf(read.keyword(FORMATS)),
-  layout: read.keyword(LAYOUTS),
-  'trust-only': read.boolean,
-  'system-trust': read.boolean,
-  'pkcs12-password-secret': read.secretKey,
-  'mount-path': read.mountPath,
-  containers: read.listOf(read.objectName),
-  'file-names': read.fileNames,
-  'key-mode': read.keyMode,
-  reload,
-  'reload-container': read.objectName,
-  'verify-port': read.verifyPorts,
-  'verify-grace': read.verifyGrace,
-  'on-trust-change': read.keyword(ON_TRUST_CHANGE),
-  proxy: proxyRoutes,
-  'proxy-clients': proxyClients,
-  'proxy-max-connections': proxyMaxConnections,
-  'kerberos-services': read.listOf(read.kerberosService, LIMITS.kerberosServices),
-  hosts: read.objectName,
+export const CREDENTIAL_OPTIONS: Declarations<CredentialOptions> = {
+  app: { read: read.keyword(Object.keys(PRESETS) as App[]) },
+  class: { read: read.objectName, default: DEFAULT_CLASS, servesProxy: true },
+  hosts: {
+    read: read.objectName,
+    conflict: (_hosts, stated) => stated['trust-only'] && ['trust-only', 'that credential has no certificate'],
+  },
+  names: {
+    read: read.nameEntries,
+    default: ['pod', 'services'],
+    conflict: (_names, stated) => withoutOwnCertificate(stated),
+    servesProxy: true,
+  },
+  lifetime: { read: read.lifetime, servesProxy: true },
+  usages: { read: read.listOf(read.keyword(USAGES)), servesProxy: true },
+  'key-type': { read: read.keyword(KEY_TYPES), default: 'ecdsa-p256', servesProxy: true },
+  proxy: {
+    read: proxyRoutes,
+    conflict: (_routes, stated) =>
+      withoutOwnCertificate(stated) ??
+      (stated.usages?.includes('server') === false && ['usages', 'a proxy needs the usage server']),
+    needsSidecar: always,
+    servesProxy: true,
+  },
+  'proxy-clients': { read: proxyClients, conflict: withoutProxy, servesProxy: true },
+  'proxy-max-connections': { read: proxyMaxConnections, default: 640, conflict: withoutProxy, servesProxy: true },
+  reload: {
+    read: reload,
+    isVerbatim: RELOAD_METHODS.exec.matches,
+    conflict: (setting, stated) => methodOf(setting).evicts && withoutOwnCertificate(stated),
+    needsSidecar: (setting) => methodOf(setting).tellsApp === true,
+    withoutSidecar: 'evict or none',
+  },
+  'reload-container': {
+    read: read.objectName,
+    conflict: (_name, stated) =>
+      !methodOf(stated.reload).command && ['reload', 'only exec:COMMAND runs in a container'],
+  },
+  'verify-port': {
+    read: read.verifyPorts,
+    conflict: (_ports, stated) => withoutOwnCertificate(stated),
+    needsSidecar: always,
+    withoutSidecar: 'none',
+  },
+  'verify-grace': {
+    read: read.verifyGrace,
+    conflict: (_seconds, stated) => !stated['verify-port'] && !stated.app && ['verify-port', 'name the ports to check'],
+    needsSidecar: always,
+  },
+  'on-trust-change': {
+    read: read.keyword(ON_TRUST_CHANGE),
+    conflict: (value, stated) =>
+      value === 'reload' &&
+      !methodOf(stated.reload).tellsApp && [
+        'reload',
+        'say how the running app is told of new files, or choose watched or evict',
+      ],
+    needsSidecar: (value) => value !== 'none',
+    withoutSidecar: 'none',
+  },
+  format: {
+    read: read.listOf(read.keyword(FORMATS)),
+    default: ['pem'],
+    conflict: (formats, { hosts }) =>
+      hosts !== undefined &&
+      formats.includes('pkcs12') && ['hosts', 'certificates for outside machines come as pem only'],
+  },
+  layout: { read: read.keyword(LAYOUTS) },
+  'trust-only': { read: read.boolean },
+  'system-trust': { read: read.boolean },
+  'pkcs12-password-secret': {
+    read: read.secretKey,
+    conflict: (_secret, { format }) => !format?.includes('pkcs12') && ['format', 'add pkcs12 to the format'],
+  },
+  'mount-path': { read: read.mountPath },
+  containers: { read: read.listOf(read.objectName) },
+  'file-names': {
+    read: read.fileNames,
+    conflict: (renames, stated) =>
+      stated['system-trust'] &&
+      Object.values(renames).some((name) => name === SYSTEM_BUNDLE || name === SYSTEM_TRUSTSTORE) && [
+        'system-trust',
+        `that needs the names ${SYSTEM_BUNDLE} and ${SYSTEM_TRUSTSTORE}`,
+      ],
+  },
+  'key-mode': { read: read.keyMode },
+  'kerberos-services': { read: read.listOf(read.kerberosService, LIMITS.kerberosServices) },
 };
 
 /** Set only as `podtls.io/OPTION`. */
-export const POD_OPTIONS = {
-  inject: read.boolean,
-  mode: read.keyword(['sidecar', 'once'] as const),
-  'run-as-user': read.userId,
-  'metrics-port': read.metricsPort,
-  'cpu-request': read.cpu,
-  'cpu-limit': read.cpu,
-  'memory-request': read.memory,
-  'memory-limit': read.memory,
+export const POD_OPTIONS: Declarations<PodOptions> = {
+  inject: { read: read.boolean },
+  mode: { read: read.keyword(['sidecar', 'once'] as const) },
+  'run-as-user': { read: read.userId },
+  'metrics-port': { read: read.metricsPort, needsSidecar: (port) => port !== 'off' },
+  'cpu-request': { read: read.cpu },
+  'cpu-limit': { read: read.cpu },
+  'memory-request': { read: read.memory },
+  'memory-limit': { read: read.memory },
 };
 
-type Values<Table extends Record<string, (text: string) => unknown>> = {
-  [Option in keyof Table]?: ReturnType<Table[Option]>;
-};
+/** Each option of `declarations` that has a value in `options`, in the order of the declarations. */
+export function declaredValues<Name extends string>(
+  declarations: Record<Name, Declaration>,
+  options: Partial<Record<Name, unknown>>,
+): { option: Name; declaration: Declaration; value: unknown }[] {
+  return (Object.keys(declarations) as Name[])
+    .filter((option) => options[option] !== undefined)
+    .map((option) => ({ option, declaration: declarations[option], value: options[option] }));
+}
 
-export type CredentialOptions = Values<typeof CREDENTIAL_OPTIONS>;
-export type PodOptions = Values<typeof POD_OPTIONS>;
+/** The conflict of an option that is about the pod's own certificate, in a credential that has none. */
+export function withoutOwnCertificate(stated: StatedOptions): Conflict | undefined {
+  if (stated['trust-only']) return ['trust-only', 'that credential has no certificate'];
+  if (!stated.hosts) return undefined;
+  return ['hosts', "those certificates are other machines'; declare a further credential for the pod's own"];
+}
 
-function names(text: string): string[] {
-  const entries = parseNameEntries(text);
-  if (entries.length === 0) throw new InvalidValue(`expected a list of ${NAME_ENTRY_FORMS.join(', ')}`);
-  return entries.map(formatNameEntry);
+function withoutProxy(_value: unknown, { proxy }: StatedOptions): Conflict | undefined {
+  return proxy ? undefined : ['proxy', 'list the ports to serve, as TLS-PORT:APP-PORT'];
 }

@@ -2,10 +2,8 @@ import { DEFAULT_CREDENTIAL, INJECT_ANNOTATION, LIMITS } from '../contract/names
 import { isDnsLabel } from '../values/dns.ts';
 import { InvalidValue, quote } from '../values/errors.ts';
 import { nearest } from '../values/nearest.ts';
-import { type Credential, describeCredential } from './credential.ts';
-import { checkOnce } from './once.ts';
-import { CREDENTIAL_OPTIONS, POD_OPTIONS, type PodOptions } from './options.ts';
-import { isCommand, reload } from './reload.ts';
+import { annotationKey, type Credential, describeCredential, sourceOf } from './credential.ts';
+import { CREDENTIAL_OPTIONS, type Declaration, declaredValues, POD_OPTIONS, type PodOptions } from './options.ts';
 
 export interface PodRequest {
   options: PodOptions;
@@ -13,10 +11,10 @@ export interface PodRequest {
   credentials: Credential[];
 }
 
-type Readers = Record<string, (text: string) => unknown>;
+type Declarations = Record<string, Declaration>;
 
 const OUR_KEY = /^(?:(.*)\.)?podtls\.io\/(.*)$/i;
-const ALL_OPTIONS: Readers = { ...CREDENTIAL_OPTIONS, ...POD_OPTIONS };
+const ALL_OPTIONS: Declarations = { ...CREDENTIAL_OPTIONS, ...POD_OPTIONS };
 /** A credential's name is part of a volume's, which has 63 characters at most. */
 const MAX_NAME_LENGTH = 40;
 const MAX_VALUE_LENGTH = 16_384;
@@ -30,7 +28,7 @@ export function parseAnnotations(annotations: Record<string, string> = {}): PodR
   for (const [key, text] of Object.entries(annotations)) {
     const [, name, option] = OUR_KEY.exec(key) ?? [];
     if (option === undefined) continue;
-    const value = readValue(key, text, readerFor(key, name, option));
+    const value = readValue(key, text, declarationOf(key, name, option));
     if (name === undefined) defaults[option] = value;
     else further.set(name, { ...further.get(name), [option]: value });
   }
@@ -45,39 +43,51 @@ export function parseAnnotations(annotations: Record<string, string> = {}): PodR
   return { options: defaults, credentials };
 }
 
-/** False for an annotation that `parseAnnotations` ignores. */
-export function isOurAnnotation(key: string): boolean {
-  return OUR_KEY.test(key);
-}
-
 /** Throws InvalidValue for a value that is neither true nor false. */
 export function optsIn(annotations: Record<string, string> = {}): boolean {
   const inject = annotations[INJECT_ANNOTATION];
-  return inject !== undefined && readValue(INJECT_ANNOTATION, inject, POD_OPTIONS.inject);
+  return inject !== undefined && readValue(INJECT_ANNOTATION, inject, POD_OPTIONS.inject) === true;
 }
 
-function readerFor(key: string, name: string | undefined, option: string): Readers[string] {
+function declarationOf(key: string, name: string | undefined, option: string): Declaration {
   if (name !== undefined && (!isDnsLabel(name) || name.length > MAX_NAME_LENGTH || name === DEFAULT_CREDENTIAL)) {
     throw new InvalidValue(
       `annotation ${key}: a credential's name has up to ${MAX_NAME_LENGTH} lower-case letters, digits and "-", and is not "${DEFAULT_CREDENTIAL}"`,
     );
   }
-  const readers: Readers = name === undefined ? ALL_OPTIONS : CREDENTIAL_OPTIONS;
-  const reader = Object.hasOwn(readers, option) && key === key.toLowerCase() ? readers[option] : undefined;
-  if (reader) return reader;
+  const known: Declarations = name === undefined ? ALL_OPTIONS : CREDENTIAL_OPTIONS;
+  const declaration = Object.hasOwn(known, option) && key === key.toLowerCase() ? known[option] : undefined;
+  if (declaration) return declaration;
   const meant = nearest(option, Object.keys(ALL_OPTIONS)) ?? '';
   const prefix = name !== undefined && meant in CREDENTIAL_OPTIONS ? `${name}.` : '';
   throw new InvalidValue(`annotation ${key} is unknown; the nearest known one is ${prefix}podtls.io/${meant}`);
 }
 
-function readValue<T>(key: string, text: string, reader: (text: string) => T): T {
+function readValue<T>(key: string, text: string, { read, isVerbatim }: Declaration<T>): T | undefined {
   try {
     if (text.length > MAX_VALUE_LENGTH) throw new InvalidValue(`expected at most ${MAX_VALUE_LENGTH} characters`);
-    // A command reaches the shell as it was typed.
-    if (reader === reload && isCommand(text)) return reader(text);
-    return reader(text.trim().replace(/,$/, '').trimEnd());
+    return read(isVerbatim?.(text) ? text : text.trim().replace(/,$/, '').trimEnd());
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;
     throw new InvalidValue(`annotation ${key} has the value ${quote(text)}: ${error.message}`);
+  }
+}
+
+/** Throws InvalidValue for an option that needs a process in the pod after the app has started. */
+function checkOnce(pod: PodOptions, credentials: Credential[]): void {
+  const refuse = (source: string, key: string, { withoutSidecar }: Declaration): never => {
+    const fix = withoutSidecar ? `set ${key} to ${withoutSidecar}, or remove the mode` : 'remove one of the two';
+    throw new InvalidValue(
+      `annotation ${source} needs the sidecar, and with podtls.io/mode: once there is none: ${fix}`,
+    );
+  };
+  for (const { option, declaration, value } of declaredValues(POD_OPTIONS, pod)) {
+    if (declaration.needsSidecar?.(value)) refuse(`podtls.io/${option}`, `podtls.io/${option}`, declaration);
+  }
+  for (const credential of credentials) {
+    for (const { option, declaration, value } of declaredValues(CREDENTIAL_OPTIONS, credential.stated)) {
+      if (declaration.needsSidecar?.(value))
+        refuse(sourceOf(credential, option), annotationKey(credential.name, option), declaration);
+    }
   }
 }

@@ -4,7 +4,19 @@ import { InvalidValue } from '../values/errors.ts';
 const SIGNALS = ['HUP', 'USR1', 'USR2', 'INT', 'TERM', 'QUIT', 'WINCH'] as const;
 const LOOPBACK = /^(?:localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
 
-interface Syntax<Setting> {
+/** What a reload method asks of the pod. The sidecar's part is in sidecar/app/reload/. */
+export interface ReloadEffects<Setting extends Reload = Reload> {
+  /** The sidecar tells the running app of new files. */
+  tellsApp?: true;
+  /** The issuer replaces the pod, and the app gets new files by starting again. */
+  evicts?: true;
+  /** The pod gets one process namespace, and the sidecar runs as the app's user. */
+  signalsProcess?: true;
+  /** The pod gets a container from the app's image, which runs this command. */
+  command?(setting: Setting): string;
+}
+
+interface ReloadDeclaration<Setting extends Reload> extends ReloadEffects<Setting> {
   /** For messages. */
   form: string;
   /** Whether the text is meant for this method. */
@@ -12,23 +24,40 @@ interface Syntax<Setting> {
   read(text: string): Setting;
 }
 
-const METHODS: { [Kind in Reload['kind']]: Syntax<ReloadOf<Kind>> } = {
-  http: { form: 'http://127.0.0.1:PORT/PATH', matches: isUrl, read: (text) => hook(new URL(text)) },
-  signal: { form: 'signal:SIGNAL:PROCESS', matches: (text) => /^signal\s*:/i.test(text), read: signal },
-  exec: { form: 'exec:COMMAND', matches: isCommand, read: command },
-  evict: { form: 'evict', matches: (text) => /^evict$/i.test(text), read: () => ({ kind: 'evict' }) },
+export const RELOAD_METHODS: { [Kind in Reload['kind']]: ReloadDeclaration<ReloadOf<Kind>> } = {
+  http: { form: 'http://127.0.0.1:PORT/PATH', matches: isUrl, read: (text) => hook(new URL(text)), tellsApp: true },
+  signal: {
+    form: 'signal:SIGNAL:PROCESS',
+    matches: (text) => /^signal\s*:/i.test(text),
+    read: signal,
+    tellsApp: true,
+    signalsProcess: true,
+  },
+  exec: {
+    form: 'exec:COMMAND',
+    matches: (text) => /^\s*exec\s*:/i.test(text),
+    read: command,
+    tellsApp: true,
+    command: (setting) => setting.command,
+  },
+  evict: { form: 'evict', matches: (text) => /^evict$/i.test(text), read: () => ({ kind: 'evict' }), evicts: true },
 };
+
+export function methodOf(setting: Reload | undefined): ReloadEffects {
+  return setting ? RELOAD_METHODS[setting.kind] : {};
+}
+
+/** The command that the pod's reload container runs, if it needs one. */
+export function reloadCommandOf(setting: Reload | undefined): string | undefined {
+  return setting && methodOf(setting).command?.(setting);
+}
 
 export function reload(text: string): Reload | undefined {
   if (text.toLowerCase() === 'none') return undefined;
-  const methods = Object.values(METHODS);
+  const methods = Object.values(RELOAD_METHODS);
   const method = methods.find(({ matches }) => matches(text));
   if (!method) throw new InvalidValue(`expected ${methods.map(({ form }) => form).join(', ')} or none`);
   return method.read(text);
-}
-
-export function isCommand(text: string): boolean {
-  return /^\s*exec\s*:/i.test(text);
 }
 
 function command(text: string): ReloadOf<'exec'> {

@@ -7,6 +7,7 @@ import { parseDuration } from '../values/duration.ts';
 import { InvalidValue, quote } from '../values/errors.ts';
 import { splitList, unique } from '../values/list.ts';
 import { milliUnits } from '../values/quantity.ts';
+import { formatNameEntry, NAME_ENTRY_FORMS, parseNameEntries } from './name-entry.ts';
 
 const MAX_VERIFY_PORTS = 8;
 
@@ -34,6 +35,12 @@ export function objectName(text: string): string {
   const name = text.toLowerCase();
   if (!isObjectName(name)) throw new InvalidValue('expected a Kubernetes name: letters, digits, "-" and "."');
   return name;
+}
+
+export function nameEntries(text: string): string[] {
+  const entries = parseNameEntries(text);
+  if (entries.length === 0) throw new InvalidValue(`expected a list of ${NAME_ENTRY_FORMS.join(', ')}`);
+  return entries.map(formatNameEntry);
 }
 
 export function lifetime(text: string): number {

@@ -1,6 +1,7 @@
 /** The webhook's whole decision: a pure function from a pod to a patch. */
 import type { V1PodSpec } from '@kubernetes/client-node';
 import { type PodRequest, parseAnnotations } from '../../shared/annotations/parse.ts';
+import { methodOf } from '../../shared/annotations/reload.ts';
 import { INJECTED_LABEL, isExemptNamespace } from '../../shared/contract/names.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { survey } from '../reinjection/earlier-injection.ts';
@@ -64,6 +65,6 @@ function addPullSecrets({ imagePullSecrets: present }: V1PodSpec, settings: Inje
 }
 
 function shareProcesses(spec: V1PodSpec, { credentials }: PodRequest): Operation[] {
-  const needed = credentials.some(({ options }) => options.reload?.kind === 'signal');
+  const needed = credentials.some(({ options }) => methodOf(options.reload).signalsProcess);
   return needed && !spec.shareProcessNamespace ? [{ op: 'add', path: '/spec/shareProcessNamespace', value: true }] : [];
 }

@@ -1,27 +1,21 @@
 /** The webhook's part in `podtls.io/proxy`. */
 import type { V1Container } from '@kubernetes/client-node';
 import { annotationKey, type Credential } from '../../shared/annotations/credential.ts';
-import { CREDENTIAL_OPTIONS } from '../../shared/annotations/options.ts';
+import { CREDENTIAL_OPTIONS, declaredValues } from '../../shared/annotations/options.ts';
 import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { milliUnits } from '../../shared/values/quantity.ts';
 import type { ResourceDefaults } from '../settings.ts';
 
-const DEFAULT_MAX_CONNECTIONS = 640;
 /** What a connection costs at worst, which is while its client sends faster than the app reads. */
 const MIB_PER_CONNECTION = 0.25;
-
-/** The options that suggest that the app reads the files. A new option counts as one, which is the safe assumption. */
-const FILE_OPTIONS = Object.keys(CREDENTIAL_OPTIONS).filter(
-  (option) => !/^(class|names|lifetime|usages|key-type|proxy.*)$/.test(option),
-);
 
 export function proxyConfig(
   credential: Credential,
   containers: V1Container[],
 ): Pick<CredentialConfig, 'proxy' | 'onTrustChange'> {
   const { proxy: routes, 'proxy-clients': clients } = credential.options;
-  if (!routes) return {};
+  if (!routes) return { onTrustChange: credential.onTrustChange };
   return {
     proxy: { routes, clients, maxConnections: maxConnectionsOf(credential) },
     // The proxy loads new roots by itself, but an app that also reads the files may still hold the old ones.
@@ -52,11 +46,11 @@ export function checkProxyPorts(credentials: Credential[], metricsPort: number |
 }
 
 function maxConnectionsOf({ options }: Credential): number {
-  return options.proxy ? (options['proxy-max-connections'] ?? DEFAULT_MAX_CONNECTIONS) : 0;
+  return options.proxy ? options['proxy-max-connections'] : 0;
 }
 
-function mayReadFiles({ options, mountPath }: Credential, containers: V1Container[]): boolean {
-  if (FILE_OPTIONS.some((option) => option in options)) return true;
+function mayReadFiles({ stated, mountPath }: Credential, containers: V1Container[]): boolean {
+  if (declaredValues(CREDENTIAL_OPTIONS, stated).some(({ declaration }) => !declaration.servesProxy)) return true;
   return containers
     .flatMap(({ command = [], args = [], env = [] }) => [...command, ...args, ...env.map(({ value }) => value)])
     .some((text) => text?.split(mountPath).some((after, at) => at > 0 && !/^[-\w]/.test(after)));

@@ -3,6 +3,7 @@
 import type { V1NodeSelectorTerm } from '@kubernetes/client-node';
 import { annotationKey, sourceOf } from '../../shared/annotations/credential.ts';
 import type { PodRequest } from '../../shared/annotations/parse.ts';
+import { methodOf } from '../../shared/annotations/reload.ts';
 import { filesVolumeName } from '../../shared/contract/injected-pod.ts';
 import { INJECT_ANNOTATION, SIDECAR_NAME } from '../../shared/contract/names.ts';
 import type { Survey } from '../reinjection/earlier-injection.ts';
@@ -81,7 +82,7 @@ const metricsPort: Rule = ({ spec }, request, { others }) => {
 };
 
 const processNamespace: Rule = ({ spec }, { credentials }) => {
-  const signalling = credentials.find(({ options }) => options.reload?.kind === 'signal');
+  const signalling = credentials.find(({ options }) => methodOf(options.reload).signalsProcess);
   if (!signalling || (!spec.hostPID && spec.shareProcessNamespace !== false)) return undefined;
   const field = spec.hostPID ? 'hostPID' : 'shareProcessNamespace: false';
   return `annotation ${sourceOf(signalling, 'reload')} sends a signal, which needs a process namespace of the pod's own: remove ${field}, or reload another way`;

@@ -3,6 +3,7 @@ import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { V1Container, V1EnvVar, V1PodSpec, V1ResourceRequirements } from '@kubernetes/client-node';
 import { annotationKey, type Credential } from '../../shared/annotations/credential.ts';
+import { reloadCommandOf } from '../../shared/annotations/reload.ts';
 import { SIDECAR_NAME } from '../../shared/contract/names.ts';
 import { RUNNER_SCRIPT, runnerName } from '../../shared/contract/reload-command.ts';
 import { type FileName, fileNameOf } from '../../shared/contract/sidecar-config.ts';
@@ -50,9 +51,9 @@ export function placeReloadContainers(
 
   const reloadContainers: V1Container[] = [];
   for (const credential of credentials) {
-    const { reload } = credential.options;
-    if (reload?.kind !== 'exec') continue;
-    const wanted = buildReloadContainer(credential, reload.command, chooseApp(plain, credential));
+    const command = reloadCommandOf(credential.options.reload);
+    if (command === undefined) continue;
+    const wanted = buildReloadContainer(credential, command, chooseApp(plain, credential));
     checkCopySize(wanted);
     const found = all.find((each) => isReloadContainer(each) && each.name === wanted.name);
     // Another webhook may have changed the requests and limits, and its values stay.

@@ -1,11 +1,12 @@
 /** The volume that the sidecar shares with the container that runs a reload command. */
 import type { V1Volume, V1VolumeMount } from '@kubernetes/client-node';
 import type { Credential } from '../../shared/annotations/credential.ts';
+import { methodOf } from '../../shared/annotations/reload.ts';
 import { runnerName } from '../../shared/contract/reload-command.ts';
 
 /** Both containers mount the volume at this path. It is directly under `/`, so that it lies in none of the app's mounts. */
 export function reloadDirectoryOf({ name, options }: Credential): string | undefined {
-  return options.reload?.kind === 'exec' ? `/.${runnerName(name)}` : undefined;
+  return methodOf(options.reload).command ? `/.${runnerName(name)}` : undefined;
 }
 
 export function reloadMounts(credential: Credential): V1VolumeMount[] {

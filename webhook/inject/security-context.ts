@@ -4,6 +4,7 @@ import { sourceOf } from '../../shared/annotations/credential.ts';
 import type { PodRequest } from '../../shared/annotations/parse.ts';
 import type { Preset } from '../../shared/annotations/presets/preset.ts';
 import { PRESETS } from '../../shared/annotations/presets/table.ts';
+import { methodOf } from '../../shared/annotations/reload.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { appContainerOf } from './pod.ts';
 
@@ -22,7 +23,7 @@ export function chooseIdentity(
   imposed?: V1SecurityContext,
 ): SidecarIdentity {
   const appUser = request.options['run-as-user'] ?? sharedNonRootUser(spec, containers) ?? presetUser(spec, request);
-  const signalling = request.credentials.find(({ options }) => options.reload?.kind === 'signal');
+  const signalling = request.credentials.find(({ options }) => methodOf(options.reload).signalsProcess);
   if (signalling && appUser === undefined) {
     throw new InvalidValue(
       `annotation ${sourceOf(signalling, 'reload')} sends a signal, which needs the user ID of its target: ` +
@@ -58,7 +59,7 @@ function presetUser(spec: V1PodSpec, { credentials }: PodRequest): number | unde
     // A stock image that is started as root changes to its own user.
     const user = stated.runAsUser || stockUser;
     // The sidecar runs as root only if it has to send a signal to an app that is root.
-    if (user !== 0 || (reload?.kind === 'signal' && !stated.runAsNonRoot)) return user;
+    if (user !== 0 || (methodOf(reload).signalsProcess && !stated.runAsNonRoot)) return user;
   }
   return undefined;
 }

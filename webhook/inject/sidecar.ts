@@ -103,9 +103,9 @@ function credentialConfig(credential: Credential, keyMode: number): CredentialCo
   return {
     request: credential.request,
     directory: defaultMountPath(credential.name),
-    keyType: options['key-type'] ?? 'ecdsa-p256',
+    keyType: options['key-type'],
     keyMode: options['key-mode'] ?? keyMode,
-    formats: options.format ?? ['pem'],
+    formats: options.format,
     systemTrust: options['system-trust'] || undefined,
     layout: options.layout,
     fileNames: options['file-names'],

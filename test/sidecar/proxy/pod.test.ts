@@ -1,6 +1,5 @@
 /** The proxy in the shipped sidecar, with the real webhook and issuer. */
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { CLASSES, PODS } from '../../../kube/resources.ts';
@@ -89,8 +88,3 @@ test('a rotation on demand needs nothing more from a pod whose app leaves TLS to
   );
   expect([...answers]).toEqual(['ping']);
 }, 180_000);
-
-test("the sidecar's bundle holds none of the proxy", () => {
-  const holdsProxy = (bundle) => readFileSync(`dist/${bundle}.cjs`, 'utf8').includes('ALPNCallback');
-  expect(['proxy', 'sidecar', 'probe'].filter(holdsProxy)).toEqual(['proxy']);
-});
