@@ -154,3 +154,23 @@ test.concurrent('a proxy in the environment of every container is ignored', asyn
   const { spec } = await ns.ready('proxied');
   expect(spec.initContainers[0].env).toContainEqual({ name: 'NODE_USE_ENV_PROXY', value: '1' });
 });
+
+test.concurrent('a container that is left out cannot read the key or the environment through shared processes', async () => {
+  const cluster = await sharedCluster();
+  const ns = await cluster.namespace({ podSecurity: 'baseline' });
+  const image = await cluster.load(busyboxImage());
+  const app = container({ image, command: ['sleep', '3601'], env: [{ name: 'SAMPLE', value: 'secret' }] });
+  const shipper = container({ image, name: 'shipper' });
+  const annotations = { 'podtls.io/app': 'nginx', 'podtls.io/containers': 'app', 'podtls.io/verify-port': 'none' };
+  const start = (name, spec) => ns.startPod({ name, annotations, spec: { containers: [app, shipper], ...spec } });
+  const look = 'cat /proc/[0-9]*/root/var/run/podtls/tls.key /proc/[0-9]*/environ 2>/dev/null; ps';
+  const seenIn = (name) => ns.exec(name, ['sh', '-c', look], { container: 'shipper' });
+
+  await expect(start('refused')).rejects.toThrow(/container shipper, .* shareProcessNamespace: true/);
+  const apart = { ...shipper, securityContext: { ...shipper.securityContext, runAsUser: 2000 } };
+  await Promise.all([start('stated', { shareProcessNamespace: true }), start('apart', { containers: [app, apart] })]);
+  expect(await seenIn('stated')).toMatch(/PRIVATE KEY.*SAMPLE=secret/s);
+  const seen = await seenIn('apart');
+  expect(seen).toContain('sleep 3601');
+  expect(seen).not.toMatch(/PRIVATE KEY|SAMPLE=secret/);
+});

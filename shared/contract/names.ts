@@ -6,6 +6,8 @@ export const INJECT_ANNOTATION = 'podtls.io/inject';
 
 /** Set to "true" by the webhook, so that the issuer can watch injected pods alone. It authorises nothing. */
 export const INJECTED_LABEL = 'podtls.io/injected';
+/** Set to "true" where the webhook, and not the pod's author, has turned on `shareProcessNamespace`. */
+export const SHARED_PROCESSES_LABEL = 'podtls.io/shared-processes';
 
 /** On a class, or on the serving CA's Secret: each new value starts a staged rotation. */
 export const ROTATE_ANNOTATION = 'podtls.io/rotate';

@@ -1,7 +1,6 @@
 /** The webhook's whole decision: a pure function from a pod to a patch. */
 import type { V1PodSpec } from '@kubernetes/client-node';
-import { type PodRequest, parseAnnotations } from '../../shared/annotations/parse.ts';
-import { methodOf } from '../../shared/annotations/reload.ts';
+import { parseAnnotations } from '../../shared/annotations/parse.ts';
 import { INJECTED_LABEL, isExemptNamespace } from '../../shared/contract/names.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { survey } from '../reinjection/earlier-injection.ts';
@@ -10,6 +9,7 @@ import type { InjectionContext, InjectionSettings } from '../settings.ts';
 import { patchMounts } from './mounts.ts';
 import { append, type Operation, reconcile, setKey } from './patch.ts';
 import type { Pod } from './pod.ts';
+import { shareProcesses } from './process-namespace.ts';
 import { findPodProblem } from './refusal-rules.ts';
 import { placeReloadContainers } from './reload-container.ts';
 import { checkContainerCount, encodeWithinLimit } from './size-limits.ts';
@@ -48,8 +48,8 @@ function buildPatch(pod: Pod, namespace: string, context: InjectionContext): Ope
     ...placement.operations,
     ...reconcile('/spec/volumes', spec.volumes, ({ name }) => found.ourVolumes.has(name), volumes),
     ...addPullSecrets(spec, context),
-    ...shareProcesses(spec, request),
     ...setKey('/metadata/labels', pod.metadata?.labels, INJECTED_LABEL, 'true'),
+    ...shareProcesses(pod, request, found, placement),
   ];
   patch.push(...placeReloadContainers(pod, patch, request.credentials, context, placement.isKept));
   return patch;
@@ -62,9 +62,4 @@ function addPullSecrets({ imagePullSecrets: present }: V1PodSpec, settings: Inje
     present,
     missing.map((name) => ({ name })),
   );
-}
-
-function shareProcesses(spec: V1PodSpec, { credentials }: PodRequest): Operation[] {
-  const needed = credentials.some(({ options }) => methodOf(options.reload).signalsProcess);
-  return needed && !spec.shareProcessNamespace ? [{ op: 'add', path: '/spec/shareProcessNamespace', value: true }] : [];
 }
