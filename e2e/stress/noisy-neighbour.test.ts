@@ -112,7 +112,7 @@ beforeAll(async () => {
     metadata: { name: plural, labels: { 'rbac.authorization.k8s.io/aggregate-to-edit': 'true' } },
     rules: [{ apiGroups: [group], resources: [plural], verbs: ['create'] }],
   });
-  await installPodtls(cluster, { values: { secretSource: { namespaces: [noisy.name] } } });
+  await installPodtls(cluster, { values: { hosts: { enabled: true }, secretSource: { namespaces: [noisy.name] } } });
   for (const [name, spec] of Object.entries({
     short: { lifetime: { default: '15s', max: '15s' } },
     fleet: { allow: { names: ['hosts'], dnsPatterns: ['**.example.com'] } },

@@ -1,4 +1,5 @@
 # A deployment Job that gets one certificate for each machine of a fleet outside the cluster.
+# It needs the Helm value hosts.enabled.
 # Apply it in a namespace with the labels podtls.io/injection=enabled and example.com/fleet=true.
 # The Job only stages the files: put your own scp or Ansible step where it prints. See docs/guides/hosts.md.
 apiVersion: podtls.io/v1alpha1

@@ -15,6 +15,7 @@ import { parseSource } from '../../sources/table.ts';
 import type { EvidenceReconciler } from '../pods/evidence-reconciler.ts';
 import { type Publication, publicationWarnings } from '../trust-bundles/publication.ts';
 import { AdditionalTrust } from './additional-trust.ts';
+import { missingRights } from './missing-rights.ts';
 import { type Health, isReady, statusFor } from './status.ts';
 
 export interface ClassState extends Health {
@@ -109,6 +110,7 @@ export class ClassReconciler {
       warnings: [
         ...(found.warnings ?? []),
         ...additional.warnings,
+        ...missingRights(policy, this.#context.settings),
         ...(publication ? publicationWarnings(publication) : []),
       ],
       problem: additional.problem ?? found.problem ?? this.#evidenceProblem() ?? (serving ? undefined : STARTING),

@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { hostSubjects } from '../../../issuer/names/hosts.ts';
 import { parsePolicy } from '../../../issuer/policy/policy.ts';
-import { CONFIG_MAPS } from '../../../kube/resources.ts';
+import { CLASSES, CONFIG_MAPS } from '../../../kube/resources.ts';
 import { verifyStrictly } from '../../support/openssl.ts';
 import { eventually, NAMESPACE, startRig, testClock } from '../../support/rig.ts';
 
@@ -128,6 +128,17 @@ describe('a pod with hosts', () => {
     const rig = await fleetRig({ settings: { hosts: false } });
     await rig.startPod({ annotations, wait: false });
     await eventually(() => expect(rig.events().at(-1).message).toContain('hosts.enabled'));
+    const failing = (name) =>
+      rig.cluster
+        .list(CLASSES)
+        .find(({ metadata }) => metadata.name === name)
+        .status.conditions.filter(({ status }) => status !== 'True');
+    await eventually(() =>
+      expect(failing('fleet')).toMatchObject([
+        { reason: 'HostsDisabled', message: expect.stringContaining('hosts.enabled') },
+      ]),
+    );
+    expect(failing('default')).toEqual([]);
   });
 });
 
