@@ -59,6 +59,7 @@ issuer:
     requests: { cpu: 100m, memory: 256Mi }
     limits: { memory: 1Gi }
   autoscaling: { enabled: false, maxReplicas: 10, targetCPUUtilizationPercentage: 300, targetPolls: 0 }
+  # Empty for the chart's own PriorityClass.
   priorityClassName: ""
   nodeSelector: {}
   tolerations: []
@@ -83,6 +84,7 @@ webhook:
     requests: { cpu: 50m, memory: 96Mi }
     limits: { memory: 384Mi }
   autoscaling: { enabled: false, maxReplicas: 10, targetCPUUtilizationPercentage: 300 }
+  # Empty for the chart's own PriorityClass.
   priorityClassName: ""
   nodeSelector: {}
   tolerations: []
@@ -100,7 +102,7 @@ webhook:
 eviction:
   enabled: false
 hosts:
-  enabled: true
+  enabled: false
 signers:
   kubernetesCSR: []
   certManager: false

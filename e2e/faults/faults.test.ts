@@ -264,6 +264,9 @@ test('every podtls pod is killed, for longer than a lifetime', async () => {
 
   await expect(ns.createPod({ name: 'annotated' })).rejects.toThrow('failed calling webhook "inject.podtls.io"');
   await ns.startPod({ name: 'plain', inject: false });
+  const dryRun = (inject) => ns.create(pod({ image, annotations: { 'podtls.io/inject': inject } }), { dryRun: 'All' });
+  for (const optOut of ['false', ' False,\n']) expect((await dryRun(optOut)).spec.initContainers).toBeUndefined();
+  await expect(dryRun('falsely')).rejects.toThrow('failed calling webhook');
   await certificatesExpire();
 
   await Promise.all([scale(cluster, 'issuer', 2), scale(cluster, 'webhook', 2)]);

@@ -39,8 +39,6 @@ describe.each(HELMS)('Helm $major', ({ helm }) => {
     [`image: { repository: podtls@sha256, tag: "${HEX}" }`, `podtls@${DIGEST}`],
     [`image: { digest: "${DIGEST}" }`, `podtls@${DIGEST}`],
     [`image: { tag: v1, digest: "${DIGEST}\\n" }`, `podtls:v1@${DIGEST}`],
-    ['image: { tag: 42 }', 'podtls:42'],
-    ['image: { tag: 20240101 }', 'podtls:20240101'],
     ['image: { tag: "0123456" }', 'podtls:0123456'],
     ['global: { imageRegistry: mirror.example:5000 }', `mirror.example:5000/podtls:${version}`],
     ['{ global: { imageRegistry: m.example/x/ }, image: { repository: ghcr.io/a/b } }', `m.example/x/a/b:${version}`],
@@ -54,6 +52,9 @@ describe.each(HELMS)('Helm $major', ({ helm }) => {
 
   test.each([
     ['image: { tag: 1.10 }', /image.tag/],
+    ['image: { tag: 1.0 }', /image\.tag .* quotes/],
+    ['image: { tag: 0451237 }', /image\.tag .* quotes/],
+    ['issuer: { image: { tag: 1e3 } }', /issuer\.image\.tag .* quotes/],
     ['image: { tag: 12345678901234567890 }', /image\.tag .* quotes/],
     ['image: { tag: "sha256:0123" }', /image\.tag .* whole digest/],
     [`image: { digest: "${HEX}" }`, /image.digest/],
@@ -68,16 +69,17 @@ describe.each(HELMS)('Helm $major', ({ helm }) => {
     expect(await failureOf(render(helm, values))).toMatch(cause);
   });
 
-  test('a tag of digits works with --set, and in an upgrade, which reads it back as a float', async () => {
+  test('a tag of digits is spelt as written with --set', async () => {
     expect(imagesIn(await render(helm, {}, { flags: ['--set', 'image.tag=0'] }))).toEqual(['podtls:0']);
-    expect(imagesIn(await render(helm, 'image: { tag: 42 }', { flags: ['--is-upgrade'] }))).toEqual(['podtls:42']);
+    expect(imagesIn(await render(helm, {}, { flags: ['--set', 'image.tag=0451237'] }))).toEqual(['podtls:0451237']);
   });
 
-  test("the last release's values, which --reuse-values puts in place of today's, give the same objects", async () => {
+  test("the last release's values, which --reuse-values puts in place of today's, need none of the newer ones", async () => {
     const chart = mkdtempSync(join(RUN_DIR, 'reused-'));
     cpSync(CHART, chart, { recursive: true });
     cpSync(join(await lastReleaseChart(), 'values.yaml'), join(chart, 'values.yaml'));
-    expect(await render(helm, {}, { chart })).toEqual(await render(helm));
+    const released = readFileSync(join(chart, 'values.yaml'), 'utf8');
+    expect(await render(helm, {}, { chart })).toEqual(await render(helm, released));
   });
 
   test('as a subchart, it takes the globals, keeps its own version, and follows its condition', async () => {
@@ -175,6 +177,14 @@ test('helm test creates, and so deletes, no namespace that the user names', asyn
   expect(objects.filter(({ kind }) => kind === 'Namespace')).toEqual([]);
   const inShop = objects.filter(({ metadata }) => metadata.namespace === 'shop');
   expect(inShop.map(({ kind }) => kind).sort()).toEqual(['Pod', 'ServiceAccount']);
+});
+
+test("the chart's PriorityClass serves each component that names no other", async () => {
+  const own = { priorityClassName: 'ours' };
+  const objects = await render(LATEST, { issuer: own });
+  expect(['issuer', 'webhook'].map((each) => podOf(objects, each).spec.priorityClassName)).toEqual(['ours', 'podtls']);
+  expect(find(objects, 'PriorityClass', 'podtls')).toBeDefined();
+  expect(find(await render(LATEST, { issuer: own, webhook: own }), 'PriorityClass', 'podtls')).toBeUndefined();
 });
 
 test("a spread constraint gets the component's selector unless it has one", async () => {

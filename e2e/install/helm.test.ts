@@ -134,3 +134,17 @@ test('the issuer may reference the listed Issuers of cert-manager, and no other'
   expect(await may({ namespace, name: 'other' })).toBe(false);
   expect(await may({ namespace: 'default', name: 'ca.v2' })).toBe(false);
 });
+
+test('a tag of digits from --set survives an upgrade, which reads it back as a float', async () => {
+  await helm4('upgrade', CHART, '--reuse-values', '--set', 'image.tag=20240101');
+  await helm4('upgrade', CHART, '--reuse-values');
+  const { spec } = await cluster.in(PODTLS_NAMESPACE).get('Deployment', 'podtls-issuer');
+  expect(spec.template.spec.containers[0].image).toMatch(/:20240101$/);
+  const upgrade = [HELM_4.helm, 'upgrade', 'podtls', CHART, '-n', PODTLS_NAMESPACE, '--reuse-values', '-f', '-'];
+  await expect(cluster.exec(upgrade, { input: 'image: { tag: 0451237 }' })).rejects.toThrow('put it in quotes');
+});
+
+test('an uninstall with Helm 4 says what happens to running pods', async () => {
+  const uninstall = await cluster.attempt([HELM_4.helm, 'uninstall', 'podtls', '-n', PODTLS_NAMESPACE]);
+  expect(uninstall).toMatchObject({ code: 0, stderr: expect.stringContaining('are not renewed and will expire') });
+});

@@ -3,15 +3,9 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
-import {
-  dedicatedCluster,
-  eventually,
-  nodeImage,
-  PODTLS_NAMESPACE,
-  pod,
-  podtlsImage,
-  uninstallPodtls,
-} from '../support/index.ts';
+import { milliUnits } from '../../shared/values/quantity.ts';
+import { helms } from '../support/chart.ts';
+import { dedicatedCluster, eventually, nodeImage, PODTLS_NAMESPACE, pod, podtlsImage } from '../support/index.ts';
 import { followManual } from '../support/manual-steps.ts';
 
 let cluster;
@@ -64,6 +58,8 @@ test.each([
   ['issuer', true, { verb: 'patch', resource: 'configmaps', name: 'podtls-trust', namespace: 'default' }],
   ['issuer', false, { verb: 'patch', resource: 'configmaps', name: 'other', namespace: 'default' }],
   ['issuer', false, { verb: 'create', resource: 'configmaps', namespace: 'default' }],
+  ['issuer', false, { verb: 'list', resource: 'configmaps', namespace: 'default' }],
+  ['issuer', false, { verb: 'watch', resource: 'configmaps' }],
   ['issuer', false, { verb: 'list', resource: 'secrets', namespace: 'default' }],
   ['issuer', false, { verb: 'delete', resource: 'secrets', namespace: PODTLS_NAMESPACE }],
   ['issuer', false, { verb: 'create', resource: 'pods', subresource: 'eviction', namespace: 'default' }],
@@ -81,6 +77,30 @@ test.each([
   expect(status.allowed).toBe(allowed);
 });
 
+test('an annotated pod of high priority does not preempt podtls, and no tenant gets its PriorityClass', async () => {
+  const ns = await cluster.namespace();
+  const uids = async () => (await cluster.in(PODTLS_NAMESPACE).list('Pod')).map(({ metadata }) => metadata.uid);
+  const before = await uids();
+  await cluster.create({
+    apiVersion: 'scheduling.k8s.io/v1',
+    kind: 'PriorityClass',
+    metadata: { name: 'high' },
+    value: 1000,
+  });
+  // It would fit only in place of podtls's four pods, which ask for 300m.
+  const [node] = await cluster.list('Node');
+  const container = { resources: { requests: { cpu: `${milliUnits(node.status.allocatable.cpu) - 40}m` } } };
+  await ns.createPod({ name: 'large', container, spec: { priorityClassName: 'high' } });
+  await eventually(async () => {
+    const [scheduled] = (await ns.get('Pod', 'large')).status.conditions;
+    expect(scheduled).toMatchObject({ reason: 'Unschedulable', message: expect.stringMatching(/preemption: 0\/1/) });
+  });
+  expect(await uids()).toEqual(before);
+
+  const borrowing = ns.createPod({ inject: false, spec: { priorityClassName: 'podtls' } });
+  await expect(borrowing).rejects.toThrow("the PriorityClass podtls is for podtls's own pods");
+});
+
 test('the chart renders the same bytes each time, with no key and no caBundle, and refuses an unknown value', async () => {
   const render = (...flags) => cluster.helm('template', 'podtls', 'charts/podtls', '-n', PODTLS_NAMESPACE, ...flags);
   const first = await render();
@@ -89,7 +109,7 @@ test('the chart renders the same bytes each time, with no key and no caBundle, a
   await expect(render('--set', 'issuer.replica=3')).rejects.toThrow('replica');
 });
 
-test("the manual's upgrade keeps the values and the CA, and its uninstall leaves nothing", async () => {
+test("the manual's upgrade keeps the values and the CA, and its uninstall warns and leaves nothing", async () => {
   const trust = async () => (await cluster.in('demo').get('ConfigMap', 'podtls-trust')).data;
   const before = await trust();
   const image = await cluster.load(podtlsImage({ nodeVersion: 24 }));
@@ -100,9 +120,12 @@ test("the manual's upgrade keeps the values and the CA, and its uninstall leaves
   });
   expect(await trust()).toEqual(before);
 
-  await uninstallPodtls(cluster);
+  const [{ helm }] = await helms();
+  const uninstall = await cluster.attempt([helm, 'uninstall', 'podtls', '-n', PODTLS_NAMESPACE, '--wait']);
+  expect(uninstall).toMatchObject({ code: 0, stderr: expect.stringContaining('are not renewed and will expire') });
   await followManual(cluster, 'guides/operations', 'Uninstall');
-  const everything = 'namespaces,configmaps,clusterroles,clusterrolebindings,crds,mutatingwebhookconfigurations';
+  const everything =
+    'priorityclasses,namespaces,configmaps,clusterroles,clusterrolebindings,crds,mutatingwebhookconfigurations';
   expect(await cluster.kubectl('get', everything, '-A', '--show-labels', '--no-headers')).not.toMatch(
     /(?<!e2e\.)podtls/,
   );

@@ -50,9 +50,7 @@ spec:
       {{- with include "podtls.pullSecrets" $root | fromJsonArray }}
       imagePullSecrets: {{ toJson . }}
       {{- end }}
-      {{- with $values.priorityClassName }}
-      priorityClassName: {{ quote . }}
-      {{- end }}
+      priorityClassName: {{ $values.priorityClassName | default "podtls" | quote }}
       {{- include "podtls.placement" $values | nindent 6 }}
       {{- with $values.affinity }}
       affinity: {{ toJson . }}

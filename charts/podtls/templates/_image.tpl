@@ -3,7 +3,7 @@
 {{- $root := first . -}}
 {{- $own := last . | default dict -}}
 {{- $image := merge (deepCopy $own) $root.Values.image -}}
-{{- $tag := include "podtls.tag" $image.tag -}}
+{{- $tag := include "podtls.tag" (list $root $image.tag ($own.tag | empty | ternary "image.tag" "issuer.image.tag")) -}}
 {{- $digest := $image.digest | default "" | trim | trimPrefix "@" -}}
 {{- /* A digest names one image, so an override that names another does not inherit it. */ -}}
 {{- if and (or $own.repository $own.tag) (not $own.digest) }}{{ $digest = "" }}{{ end -}}
@@ -26,14 +26,19 @@
 {{- end }}
 
 {{/*
-Takes TAG. YAML reads an unquoted 1.0 as 1 and 0123 as 83, and we see only the result, as a float. An upgrade reads
-a stored tag of digits back as a float too, so a number passes, and NOTES.txt says how it was read. A number that has lost digits fails.
+Takes (list $ TAG VALUE-NAME). YAML reads an unquoted 1.0 as 1 and 0123 as 83, and we see only the result, as a float.
+An upgrade reads the digits of an earlier --set back as a float too, so a number passes if it is the tag that is installed.
 */}}
 {{- define "podtls.tag" -}}
-{{- $tag := . -}}
+{{- $tag := index . 1 -}}
 {{- if kindIs "float64" $tag -}}
-{{- if ge $tag 1e15 -}}
-{{- fail (printf "image.tag was read as the number %s, which may not be what you wrote: put it in quotes" (toJson $tag)) -}}
+{{- $images := list -}}
+{{- range $name := list "podtls-issuer" "podtls-webhook" -}}
+{{- $installed := lookup "apps/v1" "Deployment" (include "podtls.namespace" (first $)) $name -}}
+{{- range dig "spec" "template" "spec" "containers" list $installed }}{{ $images = append $images .image }}{{ end -}}
+{{- end -}}
+{{- if not (regexMatch (printf ":%d(@| |$)" (int64 $tag)) (join " " $images)) -}}
+{{- fail (printf "%s was read as the number %s, which may not be what you wrote: put it in quotes, or use --set-string" (last .) (toJson $tag)) -}}
 {{- end -}}
 {{- int64 $tag -}}
 {{- else if not (kindIs "invalid" $tag) -}}

@@ -50,6 +50,10 @@ webhooks:
     matchConditions:
       - name: annotated
         expression: has(object.metadata.annotations) && 'podtls.io/inject' in object.metadata.annotations
+      # In every spelling that the webhook reads as false.
+      - name: not-opted-out
+        expression: >-
+          !object.metadata.?annotations[?'podtls.io/inject'].orValue('').matches(r'(?i)^\s*false\s*,?\s*$')
     failurePolicy: Fail
     reinvocationPolicy: IfNeeded
     sideEffects: None
