@@ -187,6 +187,15 @@ test("the chart's PriorityClass serves each component that names no other", asyn
   expect(find(await render(LATEST, { issuer: own, webhook: own }), 'PriorityClass', 'podtls')).toBeUndefined();
 });
 
+test("podtls's own pods opt out of a mesh, unless the values say otherwise", async () => {
+  const objects = await render(LATEST, { webhook: { podLabels: { 'sidecar.istio.io/inject': true } } });
+  expect(podOf(objects, 'issuer').metadata).toMatchObject({
+    labels: { 'sidecar.istio.io/inject': 'false', 'istio.io/dataplane-mode': 'none' },
+    annotations: { 'linkerd.io/inject': 'disabled' },
+  });
+  expect(podOf(objects, 'webhook').metadata.labels['sidecar.istio.io/inject']).toBe('true');
+});
+
 test("a spread constraint gets the component's selector unless it has one", async () => {
   const own = { topologyKey: 'rack', maxSkew: 2, whenUnsatisfiable: 'DoNotSchedule', labelSelector: {} };
   const objects = await render(LATEST, { webhook: { topologySpreadConstraints: [{ topologyKey: 'row' }, own] } });

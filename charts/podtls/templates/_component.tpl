@@ -12,6 +12,9 @@ Takes a dict of root, name, settings with the two ports, and the one volume with
 {{- /* Lets a user other than root listen there. Pod Security "restricted" allows this sysctl. */ -}}
 {{- $_ := merge $securityContext (dict "sysctls" (list (dict "name" "net.ipv4.ip_unprivileged_port_start" "value" "0"))) -}}
 {{- end -}}
+{{- /* The API server and starting sidecars call from outside any mesh, and a mesh's proxy could refuse them. */ -}}
+{{- $podLabels := merge (include "podtls.strings" $values.podLabels | fromJson) (dict "sidecar.istio.io/inject" "false" "istio.io/dataplane-mode" "none") -}}
+{{- $podAnnotations := merge (include "podtls.strings" $values.podAnnotations | fromJson) (dict "linkerd.io/inject" "disabled") -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -34,11 +37,9 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "podtls.labelsWith" (list $root $values.podLabels) | nindent 8 }}
+        {{- include "podtls.labelsWith" (list $root $podLabels) | nindent 8 }}
         app.kubernetes.io/component: {{ .name }}
-      {{- with $values.podAnnotations }}
-      annotations: {{ include "podtls.strings" . }}
-      {{- end }}
+      annotations: {{ toJson $podAnnotations }}
     spec:
       serviceAccountName: podtls-{{ .name }}
       automountServiceAccountToken: true
