@@ -30,6 +30,8 @@ export const CONTAINERS_ENV = 'PODTLS_CONTAINERS';
 const NODE = '/nodejs/bin/node';
 /** The sidecar collects garbage after each renewal, and an idle process gains nothing from a large heap. */
 const NODE_FLAGS = ['--expose-gc', '--optimize-for-size'];
+/** Compiled code takes memory for good, and only a proxy or a fleet's certificates run often enough to repay it. */
+const NO_COMPILER_FLAGS = ['--no-opt', '--no-maglev', '--no-sparkplug'];
 /** A postStart hook would hold back the pod's status, and with it the IPs that the certificate waits for. */
 const START_GATE: V1Probe = {
   exec: { command: [NODE, PROBE_SCRIPT] },
@@ -44,12 +46,13 @@ const STATE_DIRECTORY = '/podtls/state';
 export function buildSidecar(request: PodRequest, choices: Choices, settings: InjectionContext): V1Container {
   const config = buildConfig(request, choices, settings);
   const stays = !config.once;
+  const isBusy = config.credentials.some(({ proxy, request }) => proxy || request.hosts);
   return {
     name: SIDECAR_NAME,
     image: settings.image,
     imagePullPolicy: settings.imagePullPolicy,
     restartPolicy: stays ? 'Always' : undefined,
-    command: [NODE, ...NODE_FLAGS, '/app/sidecar.cjs'],
+    command: [NODE, ...NODE_FLAGS, ...(isBusy ? [] : NO_COMPILER_FLAGS), '/app/sidecar.cjs'],
     env: [
       // The kubelet would expand $(NAME) in a user's text.
       { name: CONFIG_ENV, value: JSON.stringify(config).replaceAll('$', '\\u0024') },

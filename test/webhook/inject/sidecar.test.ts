@@ -71,3 +71,12 @@ test('the token outlasts a long termination', () => {
   const { spec } = injected(podWith({ terminationGracePeriodSeconds: 7200 }));
   expect(spec.volumes.at(-1).projected.sources[0].serviceAccountToken.expirationSeconds).toBe(5 * 7200);
 });
+
+test.each([
+  [{}, false],
+  [{ proxy: '8443:8080' }, true],
+  [{ 'fleet.podtls.io/hosts': 'fleet' }, true],
+])("only a sidecar with steady work keeps V8's compilers: %o", (annotations, compiles) => {
+  const { command } = sidecarOf(injected(podWith({}, annotations)));
+  expect(command.includes('--no-opt')).toBe(!compiles);
+});
