@@ -74,10 +74,10 @@ export class ServingReconciler {
   }
 
   async #keepOwnPair(signer: CurrentSigner, roots: X509Certificate[]): Promise<number> {
-    if (!this.pair || this.#renewalTime(ISSUER_SERVICE, this.pair, signer, roots) <= this.#context.clock.now()) {
-      this.pair = await this.#issue(ISSUER_SERVICE, signer);
-      this.#listener.pairChanged(this.pair);
-    }
+    const due = this.pair ? this.#renewalTime(ISSUER_SERVICE, this.pair, signer, roots) : 0;
+    if (due > this.#context.clock.now()) return due;
+    this.pair = await this.#issue(ISSUER_SERVICE, signer);
+    this.#listener.pairChanged(this.pair);
     return this.#renewalTime(ISSUER_SERVICE, this.pair, signer, roots);
   }
 
