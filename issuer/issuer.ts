@@ -10,6 +10,7 @@ import { LongPolls } from './api/long-polls.ts';
 import { createMetrics } from './api/metrics.ts';
 import { addRoutes } from './api/routes.ts';
 import { MAX_BODY_BYTES } from './api/schemas.ts';
+import { TokenAuthenticator } from './api/tokens/authenticator.ts';
 import { FairQueue } from './budgets/fair-queue.ts';
 import { RateLimiter } from './budgets/rate-limiter.ts';
 import { LiveReads } from './cache/live-reads.ts';
@@ -17,6 +18,7 @@ import { Topics } from './cache/topics.ts';
 import { ControllerManager } from './controllers/manager.ts';
 import { ReconcileLoop } from './controllers/reconcile-loop.ts';
 import { watchForProblems } from './controllers/replica-problem-watcher.ts';
+import { reportTokenVerification } from './controllers/token-status.ts';
 import { EventRecorder } from './events/recorder.ts';
 import { RefusedRenewals } from './events/refused-renewals.ts';
 import { ReplicaProblems } from './runtime/replica-problems.ts';
@@ -107,12 +109,14 @@ export async function startIssuer({
   };
   const polls: LongPolls = new LongPolls(context);
   const limiter = new RateLimiter(clock, settings.perPod);
-  addRoutes(server, context, { limiter, polls });
+  const tokens = new TokenAuthenticator(runtime);
+  addRoutes(server, context, { limiter, polls, tokens });
 
   const starting = manager.start();
   // A replica that cannot start also reports the cause.
   void watchForProblems(runtime, manager, events);
   await starting;
+  void reportTokenVerification(runtime, manager.own, () => tokens.verification());
   void new ReconcileLoop('tidy', async () => {
     context.cpu.dropIdle();
     renewals.dropSilent();

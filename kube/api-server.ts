@@ -9,7 +9,7 @@ import type { Call, Transport } from './transport.ts';
 
 const FIELD_MANAGER = 'podtls-issuer';
 
-export function apiServerCluster(send: Transport, clock: Clock): Cluster {
+export function apiServerCluster(send: Transport, clock: Clock, ownToken?: () => Promise<string | undefined>): Cluster {
   const call = async <T>(request: Call): Promise<T> => (await json(await send(request))) as T;
   const typed = ({ apiVersion, kind }: Resource<KubeObject>, object: KubeObject): KubeObject => ({
     ...object,
@@ -48,7 +48,7 @@ export function apiServerCluster(send: Transport, clock: Clock): Cluster {
         call<TokenIssuer>({ method: 'GET', path: '/.well-known/openid-configuration' }),
         call<TokenIssuer>({ method: 'GET', path: '/openid/v1/jwks', accept: 'application/jwk-set+json' }),
       ]);
-      return { issuer, keys };
+      return { issuer, keys, ownToken: await ownToken?.() };
     },
 
     async reviewToken(token, audience) {

@@ -61,6 +61,8 @@ export interface TokenIssuer {
   issuer: string;
   /** JSON Web Keys. */
   keys: object[];
+  /** The token with which this process calls the API server, if it uses one. */
+  ownToken?: string;
 }
 
 export class ApiError extends Error {

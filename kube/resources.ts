@@ -78,6 +78,13 @@ export interface CredentialClass extends KubeObject {
   status?: { conditions?: Condition[]; source?: string; ca?: ClassCaStatus; accounts?: AccountsStatus };
 }
 
+/** The data of the ConfigMap `podtls-tokens`. */
+export interface TokenVerification {
+  /** With the API server's published keys, or by TokenReview. */
+  method: 'keys' | 'review';
+  reason: string;
+}
+
 export interface Listener {
   scope: string;
   ingressAddresses?: { address: string }[] | null;

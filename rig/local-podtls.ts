@@ -48,6 +48,7 @@ export const LOCAL_SETTINGS: IssuerSettings = {
   servingCA: { lifetime: '365d', leafLifetime: '7d' },
   maxPolls: 1000,
   perPod: { burst: 60, perSecond: 5 },
+  tokenVerification: 'auto',
   eviction: false,
   hosts: true,
   certManager: false,

@@ -13,7 +13,8 @@ export class MemoryTokens {
   readonly #reviews = new Map<string, V1TokenReviewStatus>();
 
   issuer(): TokenIssuer {
-    return { issuer: ISSUER, keys: [{ ...this.#keys.publicKey.export({ format: 'jwk' }), kid: this.#kid }] };
+    const keys = [{ ...this.#keys.publicKey.export({ format: 'jwk' }), kid: this.#kid }];
+    return { issuer: ISSUER, keys, ownToken: this.issue({}, { name: 'podtls-issuer' }, ISSUER) };
   }
 
   /** `claims` replace the usual ones. */

@@ -53,6 +53,8 @@ issuer:
   image: {}
   maxPolls: 6000
   perPod: { burst: 60, perSecond: 5 }
+  # "auto" verifies tokens with the cluster's published keys where those work. "review" always asks the API server.
+  tokenVerification: auto
   # Fixes the issuer's address, which pods without cluster DNS dial.
   clusterIP: ""
   resources:

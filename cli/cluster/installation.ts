@@ -2,8 +2,9 @@
 
 import type { V1Deployment, V1MutatingWebhookConfiguration } from '@kubernetes/client-node';
 import type { Resource } from '../../kube/cluster.ts';
-import { type RootStatus, WEBHOOK_CONFIGURATIONS } from '../../kube/resources.ts';
+import { CONFIG_MAPS, type RootStatus, type TokenVerification, WEBHOOK_CONFIGURATIONS } from '../../kube/resources.ts';
 import { fromBase64 } from '../../kube/secrets.ts';
+import { TOKENS_CONFIG_MAP } from '../../shared/contract/names.ts';
 import { timestamp } from '../../shared/process/clock.ts';
 import { parseCertificates, rootId, validityOf } from '../../shared/x509/certificate.ts';
 import { DEFAULT_INJECTION } from '../../webhook/default-settings.ts';
@@ -34,4 +35,14 @@ export function servingRoots({ webhook }: Installation): Pick<RootStatus, 'id' |
     id: rootId(root),
     notAfter: timestamp(validityOf(root).notAfter),
   }));
+}
+
+export async function tokenVerification(
+  client: Client,
+  { namespace }: Installation,
+): Promise<TokenVerification | undefined> {
+  const reading = client.get(CONFIG_MAPS, { namespace, name: TOKENS_CONFIG_MAP });
+  return ifKnown(await client.optional(`get configmaps in ${namespace}`, reading))?.data as
+    | TokenVerification
+    | undefined;
 }

@@ -4,14 +4,17 @@ import { lines, section, span, when } from '../text.ts';
 import type { Finding, Status } from './report.ts';
 
 const MAX_ROWS = 50;
+const TOKEN_METHODS = { keys: 'by the issuer itself', review: 'by TokenReview' };
 
 export function printStatus(status: Status, now: number): string {
   const { components, classes, servedPods } = status;
+  const tokens = status.tokenVerification;
   const time = (at: string | undefined): string => (at ? when(at, now) : '-');
   const verdict = status.missingRights.length > 0 ? 'shows no problem in what you may read' : 'is healthy';
   return lines([
     `podtls in the namespace ${status.namespace} ${status.healthy ? verdict : 'needs attention'}.`,
     ...(servedPods === undefined ? [] : [`Pods running with their credentials: ${servedPods}`]),
+    ...(tokens ? [`Tokens are verified ${TOKEN_METHODS[tokens.method]}, since ${tokens.reason}.`] : []),
     ...section(
       'Problems',
       status.problems.map((problem) => [problem]),

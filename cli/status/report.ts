@@ -3,7 +3,7 @@
 import type { CoreV1Event, V1Deployment, V1Pod } from '@kubernetes/client-node';
 import { trimPod } from '../../issuer/index.ts';
 import { refOf } from '../../kube/cluster.ts';
-import type { AccountsStatus, ClassCaStatus } from '../../kube/resources.ts';
+import type { AccountsStatus, ClassCaStatus, TokenVerification } from '../../kube/resources.ts';
 import { CLASSES, EVENTS, NAMESPACES, PODS } from '../../kube/resources.ts';
 import { sidecarConfigOf } from '../../shared/contract/injected-pod.ts';
 import { ISSUER_SERVICE, WEBHOOK_SERVICE } from '../../shared/contract/names.ts';
@@ -16,6 +16,7 @@ import {
   type Installation,
   NOT_INSTALLED,
   servingRoots,
+  tokenVerification,
 } from '../cluster/installation.ts';
 import {
   asksForInjection,
@@ -41,6 +42,8 @@ export interface Status {
   problems: string[];
   components: { name: string; ready: number; wanted: number; image?: string }[];
   servingRoots: ReturnType<typeof servingRoots>;
+  /** Absent until an issuer has started, or if the user may not read it. */
+  tokenVerification?: TokenVerification;
   classes: (Readiness & {
     name: string;
     warnings: string[];
@@ -97,6 +100,7 @@ export async function readStatus(
     accounts: object.status?.accounts,
   }));
   const roots = servingRoots(installation);
+  const tokens = await tokenVerification(client, installation);
   const stuck = pods.waitingPods.filter(({ since }) => now - Date.parse(since) > ORDINARY_WAIT_MS);
   const problems = [
     ...components
@@ -126,6 +130,7 @@ export async function readStatus(
     problems,
     components,
     servingRoots: roots,
+    tokenVerification: tokens,
     classes,
     ...pods,
     missingRights,

@@ -15,7 +15,7 @@ import { sendHeartbeats } from './heartbeat.ts';
 import { issueAndRecord } from './issue.ts';
 import type { LongPolls } from './long-polls.ts';
 import { credentialCall, evictionCall, offerCall, reloadCall, servedCall } from './schemas.ts';
-import { TokenAuthenticator } from './tokens/authenticator.ts';
+import type { TokenAuthenticator } from './tokens/authenticator.ts';
 import type { Caller } from './tokens/caller.ts';
 
 declare module 'fastify' {
@@ -27,6 +27,7 @@ declare module 'fastify' {
 export interface Guards {
   limiter: RateLimiter;
   polls: LongPolls;
+  tokens: TokenAuthenticator;
 }
 
 /** A caller that floods us waits for each answer, so delaying the refusal slows it down. */
@@ -36,9 +37,12 @@ const DRAIN_MS = 3000;
 const SPARE_CONNECTIONS = 1000;
 const RETRY_AFTER_SECONDS: Partial<Record<Refusal['code'], number>> = { Throttled: 1, Unavailable: 1, Overloaded: 3 };
 
-export function addRoutes(server: FastifyInstance<Server>, context: ApiContext, { limiter, polls }: Guards): void {
+export function addRoutes(
+  server: FastifyInstance<Server>,
+  context: ApiContext,
+  { limiter, polls, tokens }: Guards,
+): void {
   const { clock, settings, signal } = context;
-  const tokens = new TokenAuthenticator(context);
   const bodies = new Bodies(context);
   const connections = new Connections(server.server, settings.maxPolls + SPARE_CONNECTIONS);
 

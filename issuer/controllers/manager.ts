@@ -78,6 +78,10 @@ export class ControllerManager {
     this.#trustLoop = new ReconcileLoop('trust', () => publisher.publish(this.classes.all(), this.serving.bundle));
   }
 
+  get own(): OwnObjects {
+    return this.#own;
+  }
+
   get informers(): AnyInformer[] {
     return [...this.workloads.informers, ...this.#own.informers, ...this.sources.informers];
   }

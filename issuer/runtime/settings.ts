@@ -14,6 +14,8 @@ export interface IssuerSettings {
   maxPolls: number;
   /** The budget of each pod's calls. */
   perPod: { burst: number; perSecond: number };
+  /** `review` sends every token to TokenReview, even where the published keys would do. */
+  tokenVerification: 'auto' | 'review';
   /** The path of the vendor's PKCS#11 module. It is code that the issuer runs, so no class can choose it. */
   pkcs11Module?: string;
   /** The program that loads that module, if not the bundle beside the issuer's. */

@@ -45,6 +45,9 @@ export function bundleConfigMapName(className: string): string {
   return `podtls-bundle-${className}`;
 }
 
+/** In podtls's namespace. It says how the issuer verifies tokens. */
+export const TOKENS_CONFIG_MAP = 'podtls-tokens';
+
 export const ISSUER_SERVICE = 'podtls-issuer';
 export const WEBHOOK_SERVICE = 'podtls-webhook';
 export const ISSUER_PORT = 9404;

@@ -8,6 +8,7 @@
   "servingCA" .Values.servingCA
   "maxPolls" .Values.issuer.maxPolls
   "perPod" .Values.issuer.perPod
+  "tokenVerification" (.Values.issuer.tokenVerification | default "auto")
   "pkcs11Module" ((.Values.pkcs11).module | default "")
   "eviction" (.Values.eviction.enabled | default false)
   "hosts" (.Values.hosts.enabled | default false)

@@ -1,15 +1,18 @@
 /** Learns which pod a token is bound to, and remembers that for a while. */
-import { decodeJwt } from 'jose';
+import { decodeJwt, decodeProtectedHeader } from 'jose';
+import type { TokenVerification } from '../../../kube/resources.ts';
 import { Refusal } from '../../../shared/contract/refusal.ts';
 import { digest } from '../../runtime/digest.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { Caller, Verdict } from './caller.ts';
 import { TokenReviewer } from './review.ts';
 import { SigningKeys } from './signing-keys.ts';
-import { verifyToken } from './verify.ts';
+import { UnknownKey, verifyToken } from './verify.ts';
 
 const MAX_TOKEN_LENGTH = 8192;
 const REMEMBER_MS = 600_000;
+/** Any caller can name an unknown key, so only one such token in this time is reviewed. */
+const SAMPLE_MS = 10_000;
 
 export class TokenAuthenticator {
   readonly #runtime: Runtime;
@@ -17,6 +20,7 @@ export class TokenAuthenticator {
   readonly #reviewer: TokenReviewer;
   /** By the token's digest, oldest first. An editor can make tokens without end, so their number is bounded. */
   readonly #verdicts = new Map<string, Verdict>();
+  #sampledAt = -Infinity;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
@@ -35,16 +39,36 @@ export class TokenAuthenticator {
     const known = this.#verdicts.get(key);
     if (known && now < known.until) return known.caller;
 
-    const { caller, until: expiry } = (await verifyToken(token, this.#keys, now)) ?? {
-      caller: await this.#reviewer.review(token, address),
-      until: (decodeJwt(token).exp ?? 0) * 1000,
-    };
+    const { caller, until: expiry } = await this.#verify(token, address, now);
     // Jittered, so that pods which started together are not always checked at the same moment.
     const until = Math.min(now + REMEMBER_MS * (1 - Math.random() / 4), expiry);
     this.#verdicts.delete(key);
     this.#verdicts.set(key, { caller, until });
     if (this.#verdicts.size > 2 * this.#runtime.settings.maxPolls) this.#dropOlderHalf();
     return caller;
+  }
+
+  async verification(): Promise<TokenVerification> {
+    return (await this.#keys.current())
+      ? { method: 'keys', reason: "the keys that the API server publishes verify the issuer's own token" }
+      : { method: 'review', reason: this.#keys.cause };
+  }
+
+  async #verify(token: string, address: string, now: number): Promise<Verdict> {
+    try {
+      return (await verifyToken(token, this.#keys, now)) ?? (await this.#review(token, address));
+    } catch (error) {
+      if (!(error instanceof UnknownKey) || Math.abs(now - this.#sampledAt) < SAMPLE_MS) throw error;
+      // The cluster may have begun to sign with an unpublished key since the issuer's own token was made.
+      this.#sampledAt = now;
+      const verdict = await this.#review(token, address);
+      this.#keys.noteUnpublished(decodeProtectedHeader(token).kid);
+      return verdict;
+    }
+  }
+
+  async #review(token: string, address: string): Promise<Verdict> {
+    return { caller: await this.#reviewer.review(token, address), until: (decodeJwt(token).exp ?? 0) * 1000 };
   }
 
   #dropOlderHalf(): void {

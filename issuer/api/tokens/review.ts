@@ -1,4 +1,4 @@
-/** Asks the API server about a token, for a cluster that does not serve its signing keys. */
+/** Asks the API server about a token, where the published keys cannot decide. */
 import type { V1TokenReviewStatus } from '@kubernetes/client-node';
 import { TOKEN_AUDIENCE } from '../../../shared/contract/names.ts';
 import { Refusal } from '../../../shared/contract/refusal.ts';

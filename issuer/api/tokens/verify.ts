@@ -3,7 +3,8 @@ import { errors, jwtVerify } from 'jose';
 import { TOKEN_AUDIENCE } from '../../../shared/contract/names.ts';
 import { Refusal } from '../../../shared/contract/refusal.ts';
 import { boundCaller, type Verdict, wrongAudience } from './caller.ts';
-import type { KeySet, SigningKeys } from './signing-keys.ts';
+import { ALGORITHMS, isUndecided, type KeySet } from './key-set.ts';
+import type { SigningKeys } from './signing-keys.ts';
 
 type Bound = { name?: string; uid?: string };
 
@@ -11,9 +12,11 @@ interface Claims {
   'kubernetes.io'?: { namespace?: string; serviceaccount?: Bound; pod?: Bound; node?: Bound };
 }
 
-const ALGORITHMS = ['RS256', 'ES256', 'ES384', 'ES512'];
 /** The API server allows the same clock skew. */
 const CLOCK_TOLERANCE_SECONDS = 60;
+
+/** The refusal of a token that names a key which the cluster does not publish. */
+export class UnknownKey extends Refusal {}
 
 /** Returns undefined for a token that only the API server can verify. Throws a Refusal. */
 export async function verifyToken(token: string, keys: SigningKeys, now: number): Promise<Verdict | undefined> {
@@ -23,9 +26,11 @@ export async function verifyToken(token: string, keys: SigningKeys, now: number)
       return verifyWith(await keys.refetched(), token, now);
     });
   } catch (error) {
-    if (!(error instanceof errors.JOSEError)) throw error;
+    if (error instanceof Refusal) throw error;
+    if (isUndecided(error)) return undefined;
     if (error instanceof errors.JWTClaimValidationFailed && error.claim === 'aud') throw wrongAudience();
-    throw new Refusal('TokenInvalid', `the token ${problemOf(error)}`);
+    const Kind = error instanceof errors.JWKSNoMatchingKey ? UnknownKey : Refusal;
+    throw new Kind('TokenInvalid', `the token ${problemOf(error)}`);
   }
 }
 
@@ -53,7 +58,7 @@ async function verifyWith(keySet: KeySet | undefined, token: string, now: number
 }
 
 /** Describes the error in our own words, since the library's message can quote the token. */
-function problemOf(error: errors.JOSEError): string {
+function problemOf(error: unknown): string {
   if (error instanceof errors.JWTExpired) return "has expired: check the node's kubelet, which renews it";
   if (error instanceof errors.JWTClaimValidationFailed && error.claim === 'nbf')
     return "is not valid yet: check the clock of the issuer's node";
