@@ -1,5 +1,6 @@
 /** The names that cluster DNS gives each pod behind a headless Service. SRV answers hold them. */
 import { isIPv6 } from 'node:net';
+import { dnsLabelOf } from '../../shared/values/ip.ts';
 import type { Pod, Service } from '../cache/objects.ts';
 import { entryValue, type Name, type NameContext } from './name.ts';
 import type { IssuanceRequest } from './request.ts';
@@ -30,12 +31,7 @@ export function needsPodIPs({ entries, pod, facts }: IssuanceRequest): boolean {
 
 function endpointLabels(service: Service, pod: Pod): string[] {
   if (hasHostname(service, pod)) return [pod.hostname];
-  return (
-    pod.ips
-      .filter((ip) => service.ipFamilies?.includes(isIPv6(ip) ? 'IPv6' : 'IPv4') ?? true)
-      // A label cannot end in "-", so CoreDNS writes fd00:: as fd00--0.
-      .map((ip) => ip.replace(/[.:]/g, '-').replace(/-$/, '-0'))
-  );
+  return pod.ips.filter((ip) => service.ipFamilies?.includes(isIPv6(ip) ? 'IPv6' : 'IPv4') ?? true).map(dnsLabelOf);
 }
 
 /** Kubernetes uses a pod's hostname only in the Service that its subdomain names. */

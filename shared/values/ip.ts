@@ -13,6 +13,11 @@ export function canonicalIps(texts: readonly string[]): string[] {
   return [...new Set(texts.flatMap((text) => canonicalIp(text) ?? []))];
 }
 
+/** The label of an address under a headless Service. A label cannot end in "-", so CoreDNS writes fd00:: as fd00--0. */
+export function dnsLabelOf(ip: string): string {
+  return ip.replace(/[.:]/g, '-').replace(/-$/, '-0');
+}
+
 export function ipToBytes(ip: string): Buffer {
   if (!ip.includes(':')) return Buffer.from(ip.split('.').map(Number));
   const [head = '', tail = ''] = ip.split('::');

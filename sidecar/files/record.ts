@@ -3,6 +3,7 @@ import { hash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { CredentialConfig, SidecarConfig } from '../../shared/contract/sidecar-config.ts';
+import { dnsLabelOf } from '../../shared/values/ip.ts';
 import { sameMembers } from '../../shared/values/list.ts';
 import { expiryOf, type Material } from '../renewal/material.ts';
 import { currentGeneration, filesDirectory } from './layout.ts';
@@ -44,7 +45,11 @@ export function isServable(
   currentIPs: string[],
   now: number,
 ): boolean {
-  const namesThePod = material.pairs.some(({ identity }) => identity?.ips.some((ip) => podIPs.includes(ip)));
+  const namesThePod = material.pairs.some(({ identity }) =>
+    podIPs.some(
+      (ip) => identity?.ips.includes(ip) || identity?.dnsNames.some((name) => name.startsWith(`${dnsLabelOf(ip)}.`)),
+    ),
+  );
   if (now >= expiryOf(material) || (namesThePod && !sameMembers(podIPs, currentIPs))) return false;
   try {
     return Object.entries(digests).every(

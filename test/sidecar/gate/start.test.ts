@@ -69,6 +69,29 @@ test('old files do not open the gate of a rebuilt sandbox', async () => {
   expect(pod.certificate().checkIP(POD_IPS[0])).toBeUndefined();
 });
 
+test("old files that name the pod's IP only under a headless Service do not open it either", async () => {
+  const rig = await startRig();
+  rig.putService('peers', { clusterIP: 'None' });
+  const pod = await rig.startPod({ annotations: { names: 'services' } });
+  const named = () => pod.certificate().subjectAltName.match(/[-\w]+(?=\.peers\.shop\.svc\.cluster)/g);
+  expect(named()).toEqual(['10-0-0-7', 'fd00--7']);
+  await pod.stopSidecar();
+  const podIPs = ['10.0.0.8', 'fd00::8'];
+  pod.startSidecar({ podIPs });
+  expect(await pod.gate(podIPs, 200)).toContain('not ready');
+  await pod.reportIPs(podIPs);
+  expect(await pod.gate(podIPs, 30_000)).toBeUndefined();
+  expect(named()).toEqual(['10-0-0-8', 'fd00--8']);
+});
+
+test('old files with no name from an IP open the gate of a rebuilt sandbox, with no issuer', async () => {
+  const rig = await startRig();
+  rig.putService('web', { clusterIP: '10.96.0.9' });
+  const pod = await rig.startPod({ annotations: { names: 'services' } });
+  await pod.stopSidecar();
+  expect(await pod.gate(['10.0.0.8', 'fd00::8'], 0)).toBeUndefined();
+});
+
 test('a restart keeps good files and asks for no new ones', async () => {
   const rig = await startRig();
   const pod = await rig.startPod();
