@@ -12,4 +12,6 @@ export const DEFAULT_INJECTION: InjectionSettings = {
     limits: { cpu: '500m', memory: '96Mi' },
     guaranteedCpu: '100m',
   },
+  eviction: true,
+  readOnlyMounts: false,
 };

@@ -15,6 +15,10 @@ export interface InjectionSettings {
   imagePullPolicy: string;
   imagePullSecrets: string[];
   resources: ResourceDefaults;
+  /** Whether the issuer may evict pods. */
+  eviction: boolean;
+  /** Whether apps mount their files read-only, in which case a read leaves no access time. */
+  readOnlyMounts: boolean;
 }
 
 /** What the webhook has read from the cluster, for a pod of one namespace. `podtls inject` has none of it. */

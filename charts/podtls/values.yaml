@@ -42,6 +42,8 @@ servingCA:
 sidecar:
   # Names of pull secrets to add to injected pods. They must exist in each pod's namespace.
   imagePullSecrets: []
+  # True keeps the apps' mounts read-only. podtls then cannot see whether an app has read its files.
+  readOnlyMounts: false
   resources:
     requests: { cpu: 5m, memory: 24Mi }
     limits: { cpu: 500m, memory: 96Mi }
@@ -102,7 +104,7 @@ webhook:
 
 # Each of the next four grants the issuer the rights for one feature.
 eviction:
-  enabled: false
+  enabled: true
 hosts:
   enabled: false
 signers:

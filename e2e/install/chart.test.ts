@@ -76,10 +76,28 @@ describe.each(HELMS)('Helm $major', ({ helm }) => {
 
   test("the last release's values, which --reuse-values puts in place of today's, need none of the newer ones", async () => {
     const chart = mkdtempSync(join(RUN_DIR, 'reused-'));
+    const released = join(await lastReleaseChart(), 'values.yaml');
     cpSync(CHART, chart, { recursive: true });
-    cpSync(join(await lastReleaseChart(), 'values.yaml'), join(chart, 'values.yaml'));
-    const released = readFileSync(join(chart, 'values.yaml'), 'utf8');
-    expect(await render(helm, {}, { chart })).toEqual(await render(helm, released));
+    cpSync(released, join(chart, 'values.yaml'));
+    expect(await render(helm, {}, { chart })).toEqual(await render(helm, readFileSync(released, 'utf8')));
+  });
+
+  test.each([
+    ['{}', true],
+    ['eviction: { enabled: null }', true],
+    ['eviction: { enabled: false }', false],
+  ])('with %s, the rights and both programs agree that eviction is %s', async (values, eviction) => {
+    const objects = await render(helm, values);
+    const granted = find(objects, 'ClusterRole', 'podtls-issuer').rules.flatMap(({ resources }) => resources);
+    for (const resource of ['pods/eviction', 'replicasets', 'statefulsets', 'daemonsets', 'replicationcontrollers'])
+      expect(granted.includes(resource), resource).toBe(eviction);
+    expect(settingsOf(objects, 'issuer').eviction).toBe(eviction);
+    expect(settingsOf(objects, 'webhook').injection.eviction).toBe(eviction);
+  });
+
+  test('sidecar.readOnlyMounts reaches the webhook', async () => {
+    const objects = await render(helm, { sidecar: { readOnlyMounts: true } });
+    expect(settingsOf(objects, 'webhook').injection.readOnlyMounts).toBe(true);
   });
 
   test('as a subchart, it takes the globals, keeps its own version, and follows its condition', async () => {

@@ -8,6 +8,8 @@ import { helms } from '../support/chart.ts';
 import { dedicatedCluster, eventually, nodeImage, PODTLS_NAMESPACE, pod, podtlsImage } from '../support/index.ts';
 import { followManual } from '../support/manual-steps.ts';
 
+const WATCH_DEPLOYMENTS = { verb: 'watch', group: 'apps', resource: 'deployments', namespace: PODTLS_NAMESPACE };
+
 let cluster;
 
 beforeAll(async () => {
@@ -62,7 +64,10 @@ test.each([
   ['issuer', false, { verb: 'watch', resource: 'configmaps' }],
   ['issuer', false, { verb: 'list', resource: 'secrets', namespace: 'default' }],
   ['issuer', false, { verb: 'delete', resource: 'secrets', namespace: PODTLS_NAMESPACE }],
-  ['issuer', false, { verb: 'create', resource: 'pods', subresource: 'eviction', namespace: 'default' }],
+  ['issuer', false, { verb: 'patch', resource: 'pods', namespace: 'default' }],
+  ['issuer', true, { verb: 'get', group: 'apps', resource: 'replicasets', namespace: 'default' }],
+  ['issuer', true, { ...WATCH_DEPLOYMENTS, name: 'podtls-webhook' }],
+  ['issuer', false, WATCH_DEPLOYMENTS],
   ['issuer', false, { verb: 'update', group: 'podtls.io', resource: 'credentialclasses' }],
   [
     'issuer',
@@ -125,7 +130,7 @@ test("the manual's upgrade keeps the values and the CA, and its uninstall warns 
   expect(uninstall).toMatchObject({ code: 0, stderr: expect.stringContaining('are not renewed and will expire') });
   await followManual(cluster, 'guides/operations', 'Uninstall');
   const everything =
-    'priorityclasses,namespaces,configmaps,clusterroles,clusterrolebindings,crds,mutatingwebhookconfigurations';
+    'priorityclasses,namespaces,configmaps,clusterroles,clusterrolebindings,crds,mutatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings';
   expect(await cluster.kubectl('get', everything, '-A', '--show-labels', '--no-headers')).not.toMatch(
     /(?<!e2e\.)podtls/,
   );

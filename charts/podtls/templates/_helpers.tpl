@@ -37,6 +37,11 @@ the values.yaml of the installed release. So a value is either "required" in the
 {{ include "podtls.labelsWith" (list . dict) }}
 {{- end }}
 
+{{/* Not empty if the issuer may evict pods, which only a stated false forbids. */}}
+{{- define "podtls.eviction" -}}
+{{ if ne (toString .Values.eviction.enabled) "false" }}true{{ end }}
+{{- end }}
+
 {{/* Takes a component's name. */}}
 {{- define "podtls.selector" -}}
 app.kubernetes.io/name: podtls

@@ -10,7 +10,7 @@
   "perPod" .Values.issuer.perPod
   "tokenVerification" (.Values.issuer.tokenVerification | default "auto")
   "pkcs11Module" ((.Values.pkcs11).module | default "")
-  "eviction" (.Values.eviction.enabled | default false)
+  "eviction" (include "podtls.eviction" . | eq "true")
   "hosts" (.Values.hosts.enabled | default false)
   "certManager" (.Values.signers.certManager | default false)
   "csrSigners" (.Values.signers.kubernetesCSR | default list)

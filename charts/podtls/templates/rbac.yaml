@@ -14,6 +14,8 @@ metadata:
 rules:
   - { apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create] }
   - { apiGroups: [""], resources: [pods, namespaces, serviceaccounts], verbs: [get, list, watch] }
+  # admission-policies.yaml narrows this right, the eviction of pods and the update of the webhook configuration.
+  - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
   - { apiGroups: [""], resources: [services, nodes], verbs: [list, watch] }
   - { apiGroups: [""], resources: [events], verbs: [get, create, delete] }
   # Server-side apply names its object, so even "create" can be limited to that name.
@@ -34,8 +36,11 @@ rules:
   {{- if .Values.hosts.enabled }}
   - { apiGroups: [""], resources: [configmaps], verbs: [list, watch] }
   {{- end }}
-  {{- if .Values.eviction.enabled }}
+  {{- if include "podtls.eviction" . }}
   - { apiGroups: [""], resources: [pods/eviction], verbs: [create] }
+  # Before an eviction, the issuer reads how many pods the controller should have.
+  - { apiGroups: [apps], resources: [replicasets, statefulsets, daemonsets], verbs: [get] }
+  - { apiGroups: [""], resources: [replicationcontrollers], verbs: [get] }
   {{- end }}
   {{- with .Values.signers.kubernetesCSR }}
   {{- range . }}
@@ -64,6 +69,7 @@ rules:
   # Without "delete", no fault of the issuer can remove a CA.
   - { apiGroups: [""], resources: [secrets], verbs: [list, watch, create, update] }
   - { apiGroups: [""], resources: [configmaps], verbs: [list, watch, create, update] }
+  - { apiGroups: [apps], resources: [deployments], resourceNames: [podtls-webhook], verbs: [list, watch] }
   {{- if .Values.signers.certManager }}
   - { apiGroups: [cert-manager.io], resources: [certificaterequests], verbs: [create, list, watch, delete] }
   {{- end }}

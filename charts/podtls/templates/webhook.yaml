@@ -4,6 +4,8 @@
   "image" (include "podtls.image" (list . dict))
   "imagePullPolicy" .Values.image.pullPolicy
   "imagePullSecrets" (include "podtls.secretNames" .Values.sidecar.imagePullSecrets | fromJsonArray)
+  "eviction" (include "podtls.eviction" . | eq "true")
+  "readOnlyMounts" (.Values.sidecar.readOnlyMounts | default false)
   "resources" (dict
     "requests" (dict "cpu" (toString $resources.requests.cpu) "memory" (toString $resources.requests.memory))
     "limits" (dict "cpu" (toString $resources.limits.cpu) "memory" (toString $resources.limits.memory))
