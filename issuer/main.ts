@@ -28,7 +28,7 @@ async function main(): Promise<void> {
   await serveStatus({ port: metricsPort }, registry, () => issuer?.isReady() ?? false);
   issuer = await startIssuer({
     cluster,
-    settings,
+    settings: { ...settings, podName: process.env.PODTLS_POD_NAME },
     clock,
     signal,
     registry,

@@ -2,9 +2,10 @@ import { Registry } from 'prom-client';
 import { connectToCluster } from '../kube/connect.ts';
 import { systemClock } from '../shared/process/clock.ts';
 import { collectProcessMetrics } from '../shared/process/metrics.ts';
-import { EVERY_ADDRESS, serveStatus, terminationSignal } from '../shared/process/serving.ts';
+import { EVERY_ADDRESS, type ServingPair, serveStatus, terminationSignal } from '../shared/process/serving.ts';
 import { readSettings } from '../shared/process/settings.ts';
 import { collectCacheMetrics, startCache, type WebhookCache } from './cluster-facts.ts';
+import { ServingExpiry } from './server/expiry.ts';
 import { createWebhookServer } from './server/server.ts';
 import { followServingPair, readServingPair } from './server/serving-certificate.ts';
 import type { InjectionSettings } from './settings.ts';
@@ -28,10 +29,11 @@ async function main(): Promise<void> {
   const registry = new Registry();
   collectProcessMetrics(registry);
 
+  const tls = readServingPair(tlsDirectory);
   const server = createWebhookServer({
     settings: injection,
     factsFor: (namespace) => cache.factsFor(namespace),
-    tls: readServingPair(tlsDirectory),
+    tls,
     registry,
     logLevel,
     draining: signal,
@@ -39,9 +41,20 @@ async function main(): Promise<void> {
   const context = { cluster: connectToCluster(systemClock), clock: systemClock, log: server.log, signal };
   const cache: WebhookCache = startCache(context, injection.namespace);
   collectCacheMetrics(cache, registry);
+  const { PODTLS_POD_NAME: name = '', PODTLS_POD_UID: uid = '' } = process.env;
+  const expiry = new ServingExpiry(context, { namespace: injection.namespace, name, uid }, tls.cert, registry);
+  void expiry.run();
   await server.listen({ port, host: EVERY_ADDRESS });
-  await serveStatus({ port: metricsPort }, registry, () => cache.informers.every(({ synced }) => synced));
-  await followServingPair(tlsDirectory, server.server, systemClock, server.log, signal);
+  await serveStatus(
+    { port: metricsPort },
+    registry,
+    () => !expiry.hasExpired && cache.informers.every(({ synced }) => synced),
+  );
+  const load = (pair: ServingPair): void => {
+    server.server.setSecureContext(pair);
+    expiry.loaded(pair.cert);
+  };
+  await followServingPair(tlsDirectory, load, systemClock, server.log, signal);
   await systemClock.sleep(DRAIN_MS);
   await server.close();
   process.exit(0);

@@ -29,6 +29,7 @@ import {
   whyWaiting,
 } from '../cluster/pods.ts';
 import { EXIT, Failure } from '../outcome.ts';
+import { readExpiredWebhooks } from './expired-webhooks.ts';
 
 export interface Finding extends Problem {
   namespace?: string;
@@ -80,13 +81,14 @@ export async function readStatus(
   const installation = await findInstallation(client, flags.podtlsNamespace);
   const { namespace, webhook } = installation;
   if (!webhook) throw new Failure(EXIT.problem, NOT_INSTALLED);
-  const [components, classObjects, pods, replicaProblems] = await Promise.all([
+  const [components, classObjects, pods, replicaProblems, expiredWebhooks] = await Promise.all([
     Promise.all([WEBHOOK_SERVICE, ISSUER_SERVICE].map((name) => readComponent(client, namespace, name))).then((found) =>
       found.flat(),
     ),
     client.optional(`list ${CLASSES.plural}`, client.list(CLASSES)),
     readPods(client, installation, flags.namespace, now),
     readReplicaProblems(client, namespace, now),
+    readExpiredWebhooks(client, namespace),
   ]);
   if (components.length === 0 && classObjects === UNKNOWN && pods.servedPods === undefined) {
     throw new Failure(EXIT.cluster, 'you may read neither podtls nor the pods: name a namespace of yours with -n');
@@ -109,6 +111,7 @@ export async function readStatus(
     ...(webhook !== UNKNOWN && roots.length === 0
       ? [`the webhook has no caBundle, so annotated pods are refused: read the log of ${ISSUER_SERVICE}`]
       : []),
+    ...expiredWebhooks,
     ...replicaProblems,
     ...classes.filter(({ ready }) => !ready).map(({ name, message }) => `class ${name} is not ready: ${message}`),
     ...classes.flatMap(({ name, warnings }) => warnings.map((message) => `class ${name}: ${message}`)),

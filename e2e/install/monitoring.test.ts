@@ -54,7 +54,7 @@ test('the rendered alerts pass their unit tests', async () => {
   expect(added.map(idOf)).toEqual(['PrometheusRule/podtls-alerts']);
   writeFileSync(join(dir, 'rules.yaml'), stringify(added[0].spec));
   copyFileSync(join(ROOT, 'e2e/judges/alerts.yaml'), join(dir, 'alerts.yaml'));
-  expect(await run([promtool, 'check', 'rules', join(dir, 'rules.yaml')])).toContain('10 rules found');
+  expect(await run([promtool, 'check', 'rules', join(dir, 'rules.yaml')])).toContain('11 rules found');
   expect(await run([promtool, 'test', 'rules', join(dir, 'alerts.yaml')])).toContain('SUCCESS');
 });
 

@@ -212,3 +212,14 @@ tests:
           - { labels: '{alertname="PodtlsRenewalsRefused",reason="SignerDenied"}', value: 1 }
           - { labels: '{alertname="PodtlsIssuerFault",kind="ServingCA"}', value: 1 }
           - { labels: '{alertname="PodtlsIssuerFault",kind="TrustNotPublished"}', value: 1 }
+
+  - name: a webhook replica that does not get its next certificate
+    interval: 1m
+    input_series:
+      - { series: 'podtls_webhook_certificate_expiration_timestamp_seconds{pod="stuck"}', values: 300+0x10 }
+      - { series: 'podtls_webhook_certificate_expiration_timestamp_seconds{pod="renewed"}', values: 300 300 900+0x8 }
+    promql_expr_test:
+      - { expr: 'ALERTS{alertname="PodtlsWebhookCertificateExpired"}', eval_time: 5m, exp_samples: [] }
+      - expr: count by (alertname, pod) (ALERTS{alertstate="firing"})
+        eval_time: 8m
+        exp_samples: [{ labels: '{alertname="PodtlsWebhookCertificateExpired",pod="stuck"}', value: 1 }]

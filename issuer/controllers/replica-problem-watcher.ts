@@ -6,12 +6,14 @@ import { ReplicaProblemReporter } from '../events/replica-problem-reporter.ts';
 import { isOptedIn } from '../policy/opt-in.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { ControllerManager } from './manager.ts';
+import { removeOrphanedEvents } from './orphaned-events.ts';
 import { ReconcileLoop } from './reconcile-loop.ts';
 
 const EVERY_MS = 2000;
 
 export function watchForProblems(runtime: Runtime, manager: ControllerManager, events: EventRecorder): Promise<void> {
   const reporter = new ReplicaProblemReporter(runtime, events);
+  if (runtime.settings.podName) void removeOrphanedEvents(runtime, reporter.instance);
   return new ReconcileLoop('problems', async () => {
     raiseCacheProblems(runtime, manager);
     reporter.report();

@@ -23,4 +23,6 @@ export const EVENT_TYPES = {
 export interface EventContent {
   reason: keyof typeof EVENT_TYPES | RefusalCode;
   message: string;
+  /** For an Event about a replica itself: the process that reports it. */
+  reportingInstance?: string;
 }

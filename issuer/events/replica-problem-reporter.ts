@@ -13,10 +13,14 @@ const MAX_EVENTS = 20;
 export class ReplicaProblemReporter {
   readonly #runtime: Runtime;
   readonly #ongoing: OngoingEvents<string>;
-  readonly #replica = randomUUID();
+  readonly #podName: string;
+  /** Names this process in its Events. */
+  readonly instance: string;
 
   constructor(runtime: Runtime, events: EventRecorder) {
     this.#runtime = runtime;
+    this.#podName = runtime.settings.podName ?? hostname();
+    this.instance = `${this.#podName}/${randomUUID()}`;
     this.#ongoing = new OngoingEvents(runtime.clock, events);
   }
 
@@ -34,14 +38,14 @@ export class ReplicaProblemReporter {
       replicaProblems
         .all()
         .slice(0, MAX_EVENTS)
-        .map((problem) => [`${this.#replica} ${problem.kind} ${problem.subject}`, problem]),
+        .map((problem) => [`${this.instance} ${problem.kind} ${problem.subject}`, problem]),
     );
     for (const slot of this.#ongoing.details()) if (!current.has(slot)) this.#ongoing.end(object, slot);
     for (const [slot, { kind, message }] of current)
       this.#ongoing.report(
         object,
         slot,
-        { reason: 'IssuerFault', message: `${kind} at ${hostname()}: ${message}` },
+        { reason: 'IssuerFault', message: `${kind} at ${this.#podName}: ${message}`, reportingInstance: this.instance },
         slot,
       );
   }

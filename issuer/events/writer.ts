@@ -86,7 +86,12 @@ function refOf({ namespace, uid }: InvolvedObject, id: string): Ref {
   return { namespace, name: `podtls.${digest(`${uid} ${id}`)}` };
 }
 
-function buildEvent(object: InvolvedObject, id: string, { reason, message }: EventContent, now: Date): CoreV1Event {
+function buildEvent(
+  object: InvolvedObject,
+  id: string,
+  { reason, message, reportingInstance }: EventContent,
+  now: Date,
+): CoreV1Event {
   const { apiVersion = 'v1', kind = 'Pod', namespace, name, uid } = object;
   const types: Partial<Record<EventContent['reason'], string>> = EVENT_TYPES;
   return {
@@ -96,6 +101,7 @@ function buildEvent(object: InvolvedObject, id: string, { reason, message }: Eve
     reason,
     message: message.slice(0, MAX_MESSAGE_LENGTH),
     source: { component: 'podtls-issuer' },
+    reportingInstance,
     count: 1,
     firstTimestamp: now,
     lastTimestamp: now,

@@ -4,6 +4,8 @@ import { normalizeDnsName } from '../../shared/values/dns.ts';
 export interface IssuerSettings {
   /** podtls's own namespace. */
   namespace: string;
+  /** The name of this replica's pod. Absent outside a cluster. */
+  podName?: string;
   clusterDomain: string;
   /** Empty for the cluster domain. */
   trustDomain: string;

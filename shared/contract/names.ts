@@ -53,6 +53,8 @@ export const WEBHOOK_SERVICE = 'podtls-webhook';
 export const ISSUER_PORT = 9404;
 export const SERVING_CA_SECRET = 'podtls-serving-ca';
 export const WEBHOOK_SECRET = 'podtls-webhook-tls';
+/** The reason of the Event that a webhook replica records on its own pod. */
+export const WEBHOOK_EXPIRED = 'WebhookCertificateExpired';
 
 export const LIMITS = {
   credentialsPerPod: 8,

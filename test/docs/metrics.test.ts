@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { SECRETS } from '../../kube/resources.ts';
 import { ROUTES } from '../../shared/contract/protocol.ts';
 import { createProxyMetrics } from '../../sidecar/proxy/metrics.ts';
+import { ServingExpiry } from '../../webhook/server/expiry.ts';
 import { metric, reissue, startHook } from '../sidecar/app/app.ts';
 import { eventually, startRig } from '../support/rig.ts';
 
@@ -12,6 +13,7 @@ test('docs/reference/metrics.md lists just what the registries hold, and alerts 
   const rig = await startRig();
   const pod = await rig.startPod();
   createProxyMetrics(pod.registry);
+  new ServingExpiry(rig, {}, pod.read('tls.crt'), rig.registry);
   const held = [rig, pod].flatMap(({ registry }) => registry.getMetricsAsArray());
   const rows = [...read('docs/reference/metrics.md').matchAll(/^\| `(podtls_\w+)` +\| (\w+) +\|([^|]*)\|/gm)];
   const documented = rows.map(([, name, type, labels]) => [name, type, ...(labels.match(/\w+/g) ?? [])].join(' '));

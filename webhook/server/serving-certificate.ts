@@ -1,6 +1,5 @@
 /** Follows the serving Secret that the issuer writes and the kubelet mounts. */
 import { readFileSync, realpathSync } from 'node:fs';
-import type { Server } from 'node:https';
 import { join } from 'node:path';
 import type { Clock } from '../../shared/process/clock.ts';
 import type { Log } from '../../shared/process/log.ts';
@@ -21,7 +20,7 @@ export function readServingPair(directory: string): ServingPair {
 /** Polls, since a node can run out of inotify instances. A pair that does not load leaves the last one in use. */
 export async function followServingPair(
   directory: string,
-  server: Server,
+  load: (pair: ServingPair) => void,
   clock: Clock,
   log: Log,
   signal: AbortSignal,
@@ -32,7 +31,7 @@ export async function followServingPair(
       const pair = readServingPair(directory);
       if (pair.cert + pair.key !== tried) {
         tried = pair.cert + pair.key;
-        server.setSecureContext(pair);
+        load(pair);
         log.info({}, 'serving certificate loaded');
       }
     } catch (error) {

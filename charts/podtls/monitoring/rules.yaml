@@ -111,3 +111,15 @@ groups:
           summary: >-
             {{ $labels.pod }} has an outdated view of {{ $labels.resource }}.
             Check its access to the API server.
+
+      - alert: PodtlsWebhookCertificateExpired
+        expr: |
+          max by (namespace, pod) (
+            timestamp(podtls_webhook_certificate_expiration_timestamp_seconds) - podtls_webhook_certificate_expiration_timestamp_seconds
+          ) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: >-
+            The certificate of {{ $labels.pod }} has expired, so that replica admits no pod.
+            Check that the issuer runs and can write the Secret podtls-webhook-tls.

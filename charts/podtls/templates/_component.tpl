@@ -71,6 +71,8 @@ spec:
           env:
             - name: PODTLS_SETTINGS
               value: {{ toJson $settings | quote }}
+            - { name: PODTLS_POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+            - { name: PODTLS_POD_UID, valueFrom: { fieldRef: { fieldPath: metadata.uid } } }
             {{- range $values.extraEnv }}
             - {{ toJson . }}
             {{- end }}

@@ -69,6 +69,7 @@ rules:
   # Without "delete", no fault of the issuer can remove a CA.
   - { apiGroups: [""], resources: [secrets], verbs: [list, watch, create, update] }
   - { apiGroups: [""], resources: [configmaps], verbs: [list, watch, create, update] }
+  - { apiGroups: [""], resources: [events], verbs: [list, watch] }
   - { apiGroups: [apps], resources: [deployments], resourceNames: [podtls-webhook], verbs: [list, watch] }
   {{- if .Values.signers.certManager }}
   - { apiGroups: [cert-manager.io], resources: [certificaterequests], verbs: [create, list, watch, delete] }

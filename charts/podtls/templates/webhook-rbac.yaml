@@ -1,4 +1,4 @@
-{{- /* The webhook only reads: what a sidecar must fit into, and how a sidecar finds and recognises the issuer. */ -}}
+{{- /* The webhook reads what a sidecar must fit into, and how a sidecar finds and recognises the issuer. It writes only Events about itself. */ -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -18,6 +18,7 @@ metadata:
   {{- include "podtls.metadata" (list . "webhook") | nindent 2 }}
 rules:
   - { apiGroups: [""], resources: [services], resourceNames: [podtls-issuer], verbs: [list, watch] }
+  - { apiGroups: [""], resources: [events], verbs: [create] }
 {{- range $kind := list "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
