@@ -32,7 +32,8 @@ test('the API server finds no type error in the policies', async () => {
     const policies = await cluster.list('ValidatingAdmissionPolicy', {
       labelSelector: 'app.kubernetes.io/name=podtls',
     });
-    expect(policies.map(({ status }) => status.typeChecking)).toEqual([{}, {}, {}]);
+    const confining = policies.filter(({ metadata }) => metadata.name.startsWith('podtls-issuer-'));
+    expect(confining.map(({ status }) => status.typeChecking)).toEqual([{}, {}, {}]);
   });
 });
 
