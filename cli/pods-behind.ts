@@ -16,7 +16,7 @@ export function behindSection(title: string, ca: ClassCaStatus | undefined): str
   const more = unlistedBehind(ca);
   return [
     ...section(title, rows, ['NAMESPACE', 'NAME', 'CREDENTIAL', 'WHY']),
-    ...(more > 0 ? [`  and ${more} more: kubectl get events -A --field-selector reason=TrustStale`] : []),
+    ...(more > 0 ? [`  and ${more} more: the condition podtls.io/Healthy of each says so`] : []),
     `  For each of them: ${breakageOf(ca)}. "podtls explain POD" has the fix.`,
   ];
 }

@@ -1,10 +1,10 @@
 /** All that the podtls command may use of the issuer: its pure rules, so that both judge a pod alike. */
 export type { NameFacts } from './cache/facts.ts';
 export { trimNamespace, trimNode, trimPod, trimService } from './cache/objects.ts';
+export { type CredentialRecord, PROBLEM_STATUS, recordOf } from './cache/record.ts';
 export { SelectorIndex } from './cache/selector-index.ts';
 export { ONGOING_MAX_AGE_MS } from './events/ongoing.ts';
 export { EVENT_TYPES } from './events/reasons.ts';
-export { BEHIND_CAUSES, breakageOf, trustStaleMessage } from './evidence/explain.ts';
 export { NAME_RESOLVERS } from './names/kinds/table.ts';
 export type { Name, NameContext } from './names/name.ts';
 export { entryRefusal, resolveEntry, resolveNames } from './names/resolve.ts';
@@ -13,3 +13,6 @@ export { PERMISSIONS, type Policy, parsePolicy } from './policy/policy.ts';
 export { selects } from './policy/selector.ts';
 export { type Domains, domainsOf } from './runtime/settings.ts';
 export { describeSource, parseSource } from './sources/table.ts';
+export { overdueAt } from './verdict/times.ts';
+export { isBehind } from './verdict/trust.ts';
+export { BEHIND_CAUSES, breakageOf, trustStaleMessage } from './verdict/trust-messages.ts';

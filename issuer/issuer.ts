@@ -8,6 +8,7 @@ import { loggerOptions } from '../shared/process/log.ts';
 import type { ApiContext } from './api/context.ts';
 import { LongPolls } from './api/long-polls.ts';
 import { createMetrics } from './api/metrics.ts';
+import { whyNotServed } from './api/replacement.ts';
 import { addRoutes } from './api/routes.ts';
 import { MAX_BODY_BYTES } from './api/schemas.ts';
 import { TokenAuthenticator } from './api/tokens/authenticator.ts';
@@ -20,7 +21,6 @@ import { ReconcileLoop } from './controllers/reconcile-loop.ts';
 import { watchForProblems } from './controllers/replica-problem-watcher.ts';
 import { reportTokenVerification } from './controllers/token-status.ts';
 import { EventRecorder } from './events/recorder.ts';
-import { RefusedRenewals } from './events/refused-renewals.ts';
 import { ReplicaProblems } from './runtime/replica-problems.ts';
 import type { Runtime } from './runtime/runtime.ts';
 import { domainsOf } from './runtime/settings.ts';
@@ -77,10 +77,10 @@ export async function startIssuer({
   const runtime: Runtime = { ...dependencies, log: server.log, auditLog, replicaProblems };
   const topics = new Topics(clock);
   const events = new EventRecorder(runtime);
-  const renewals = new RefusedRenewals(clock, events);
-  const manager = new ControllerManager(runtime, topics, events, (pair) =>
-    server.server.setSecureContext({ ...pair, ...TLS }),
-  );
+  const manager: ControllerManager = new ControllerManager(runtime, topics, events, {
+    pairChanged: (pair) => server.server.setSecureContext({ ...pair, ...TLS }),
+    whyNotServed: (pod) => whyNotServed(context, pod),
+  });
   const { workloads, classes, serving } = manager;
   const metrics = createMetrics(registry, {
     cas: () => [...classes.all().map(([name, { ca }]) => [name, ca] as const), [SERVING_CA_LABEL, serving.status]],
@@ -88,7 +88,7 @@ export async function startIssuer({
     readiness: () => classes.all().map(([name, { problem }]) => [name, problem ? 0 : 1]),
     warnings: () => classes.all().map(([name, { warnings = [] }]) => [name, warnings.length]),
     replicaProblems: () => replicaProblems.all(),
-    refusedRenewals: () => renewals.codes(),
+    pods: () => workloads.pods.values(),
     informers: () => manager.informers,
     waiting: () => polls.waiting(),
     heldPolls: () => polls.size,
@@ -100,7 +100,7 @@ export async function startIssuer({
     topics,
     events,
     metrics,
-    renewals,
+    health: manager.health,
     essential: manager.essential,
     cpu: new FairQueue(),
     liveReads: new LiveReads(runtime),
@@ -119,7 +119,7 @@ export async function startIssuer({
   void reportTokenVerification(runtime, manager.own, () => tokens.verification());
   void new ReconcileLoop('tidy', async () => {
     context.cpu.dropIdle();
-    renewals.dropSilent();
+    manager.health.dropOld();
     limiter.dropFull();
     events.dropOld();
     workloads.hostLists.dropIdle();

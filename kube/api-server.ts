@@ -36,6 +36,15 @@ export function apiServerCluster(send: Transport, clock: Clock, ownToken?: () =>
       await call({ method: 'PATCH', path, body: typed(resource, object), contentType: 'application/apply-patch+yaml' });
     },
 
+    async patchStatus({ namespace, name, version }, annotations, condition) {
+      await call({
+        method: 'PATCH',
+        path: `${pathOf(PODS, namespace, name, 'status')}?fieldManager=${FIELD_MANAGER}`,
+        body: { metadata: { resourceVersion: version, annotations }, status: { conditions: [condition] } },
+        contentType: 'application/strategic-merge-patch+json',
+      });
+    },
+
     async delete(resource, { namespace, name }) {
       await call({ method: 'DELETE', path: pathOf(resource, namespace, name) }).catch(ignoring(404));
     },
@@ -65,12 +74,12 @@ export function apiServerCluster(send: Transport, clock: Clock, ownToken?: () =>
       return review.status ?? {};
     },
 
-    async evict({ namespace, name, uid }) {
+    async evict({ namespace, name, uid }, options) {
       const body = {
         apiVersion: 'policy/v1',
         kind: 'Eviction',
         metadata: { namespace, name },
-        deleteOptions: { preconditions: { uid } },
+        deleteOptions: { preconditions: { uid }, dryRun: options?.dryRun ? ['All'] : undefined },
       };
       await call({ method: 'POST', path: pathOf(PODS, namespace, name, 'eviction'), body });
     },

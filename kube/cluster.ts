@@ -15,6 +15,15 @@ export interface Resource<T extends KubeObject> {
   object?: T;
 }
 
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  lastTransitionTime?: string;
+  observedGeneration?: number;
+}
+
 export interface Ref {
   namespace?: string;
   name: string;
@@ -47,6 +56,8 @@ export interface Cluster {
   replace<T extends KubeObject>(resource: Resource<T>, object: T, subresource?: string): Promise<T>;
   /** Server-side apply, which can create an object under a role that is limited to its name. */
   apply<T extends KubeObject>(resource: Resource<T>, object: T): Promise<void>;
+  /** Sets one condition and one annotation of a pod in a single write, if the pod still has this resource version. */
+  patchStatus(pod: Ref & { version: string }, annotations: Record<string, string>, condition: Condition): Promise<void>;
   /** An object that is already gone is no error. */
   delete(resource: Resource<KubeObject>, ref: Ref): Promise<void>;
   /** Lists, then watches. It retries after every failure, until `signal` aborts. */
@@ -54,7 +65,8 @@ export interface Cluster {
   /** Who signs service account tokens, and with which keys. */
   tokenIssuer(): Promise<TokenIssuer>;
   reviewToken(token: string, audience: string): Promise<V1TokenReviewStatus>;
-  evict(pod: Ref & { uid: string }): Promise<void>;
+  /** A dry run shows whether a disruption budget would allow it. */
+  evict(pod: Ref & { uid: string }, options?: { dryRun: boolean }): Promise<void>;
 }
 
 export interface TokenIssuer {

@@ -2,6 +2,7 @@ import type {
   CoreV1Event,
   V1CertificateSigningRequest,
   V1ConfigMap,
+  V1Deployment,
   V1MutatingWebhookConfiguration,
   V1Namespace,
   V1Node,
@@ -9,16 +10,9 @@ import type {
   V1Secret,
   V1Service,
 } from '@kubernetes/client-node';
-import type { KubeObject, Resource } from './cluster.ts';
+import type { Condition, KubeObject, Resource } from './cluster.ts';
 
-export interface Condition {
-  type: string;
-  status: string;
-  reason?: string;
-  message?: string;
-  lastTransitionTime?: string;
-  observedGeneration?: number;
-}
+export type { Condition };
 
 export function readyCondition(status: { conditions?: Condition[] } | undefined): Condition | undefined {
   return status?.conditions?.find(({ type }) => type === 'Ready');
@@ -85,6 +79,11 @@ export interface TokenVerification {
   reason: string;
 }
 
+export interface PodController extends KubeObject {
+  spec?: { replicas?: number };
+  status?: { desiredNumberScheduled?: number };
+}
+
 export interface Listener {
   scope: string;
   ingressAddresses?: { address: string }[] | null;
@@ -107,6 +106,7 @@ export const NAMESPACES = resource<V1Namespace>('v1', 'Namespace', 'namespaces')
 export const SECRETS = resource<V1Secret>('v1', 'Secret', 'secrets');
 export const CONFIG_MAPS = resource<V1ConfigMap>('v1', 'ConfigMap', 'configmaps');
 export const EVENTS = resource<CoreV1Event>('v1', 'Event', 'events');
+export const DEPLOYMENTS = resource<V1Deployment>('apps/v1', 'Deployment', 'deployments');
 export const CLASSES = resource<CredentialClass>('podtls.io/v1alpha1', 'CredentialClass', 'credentialclasses');
 export const WEBHOOK_CONFIGURATIONS = resource<V1MutatingWebhookConfiguration>(
   'admissionregistration.k8s.io/v1',
@@ -129,6 +129,14 @@ export const CERTIFICATE_REQUESTS = resource<CertificateRequest>(
   'CertificateRequest',
   'certificaterequests',
 );
+
+/** The controllers whose wanted number of pods podtls can read. */
+export const POD_CONTROLLERS = [
+  resource<PodController>('apps/v1', 'ReplicaSet', 'replicasets'),
+  resource<PodController>('apps/v1', 'StatefulSet', 'statefulsets'),
+  resource<PodController>('apps/v1', 'DaemonSet', 'daemonsets'),
+  resource<PodController>('v1', 'ReplicationController', 'replicationcontrollers'),
+];
 
 export const POD_LISTENERS_CRD = 'podlisteners.listeners.stackable.tech';
 

@@ -18,6 +18,7 @@ import { CONFIG_ENV, type SidecarConfig } from '../shared/contract/sidecar-confi
 import { type Clock, systemClock } from '../shared/process/clock.ts';
 import type { Log } from '../shared/process/log.ts';
 import { InvalidValue } from '../shared/values/errors.ts';
+import { discard } from '../sidecar/files/folders.ts';
 import { filesDirectory } from '../sidecar/files/layout.ts';
 import { waitAtGate } from '../sidecar/gate/gate.ts';
 import { runSidecar } from '../sidecar/sidecar.ts';
@@ -117,6 +118,8 @@ export class LocalPod {
   async remove(): Promise<void> {
     await this.stopSidecar();
     await this.#podtls.cluster.delete(PODS, refOf(this.pod));
+    // The app's folders are unwritable by their mode.
+    for (const { directory } of this.config.credentials) discard(directory, this.#root);
     rmSync(this.#root, { recursive: true, force: true });
   }
 

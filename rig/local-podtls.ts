@@ -5,9 +5,9 @@ import type { AddressInfo } from 'node:net';
 import { Registry } from 'prom-client';
 import { startIssuer } from '../issuer/issuer.ts';
 import type { IssuerSettings } from '../issuer/runtime/settings.ts';
-import { CLASSES, SECRETS, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
+import { CLASSES, DEPLOYMENTS, SECRETS, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
 import { fromBase64 } from '../kube/secrets.ts';
-import { DEFAULT_CLASS, WEBHOOK_SECRET } from '../shared/contract/names.ts';
+import { DEFAULT_CLASS, WEBHOOK_SECRET, WEBHOOK_SERVICE } from '../shared/contract/names.ts';
 import { type Clock, systemClock } from '../shared/process/clock.ts';
 import { startCache, type WebhookCache } from '../webhook/cluster-facts.ts';
 import { DEFAULT_INJECTION } from '../webhook/default-settings.ts';
@@ -49,7 +49,7 @@ export const LOCAL_SETTINGS: IssuerSettings = {
   maxPolls: 1000,
   perPod: { burst: 60, perSecond: 5 },
   tokenVerification: 'auto',
-  eviction: false,
+  eviction: true,
   hosts: true,
   certManager: false,
   csrSigners: [],
@@ -61,6 +61,10 @@ export function installedCluster(): MemoryCluster {
   const cluster = new MemoryCluster();
   const webhook = { name: 'inject.podtls.io', admissionReviewVersions: ['v1'], sideEffects: 'None', clientConfig: {} };
   cluster.put(WEBHOOK_CONFIGURATIONS, { metadata: { name: LOCAL_SETTINGS.webhookConfiguration }, webhooks: [webhook] });
+  cluster.put(DEPLOYMENTS, {
+    metadata: { namespace: LOCAL_SETTINGS.namespace, name: WEBHOOK_SERVICE },
+    status: { readyReplicas: 1 },
+  });
   cluster.put(CLASSES, {
     metadata: { name: DEFAULT_CLASS },
     spec: { namespaceSelector: {}, source: { managedCA: {} } },
@@ -93,7 +97,7 @@ export async function startLocalPodtls(options: LocalOptions = {}): Promise<Loca
       fail("the webhook's serving Secret is missing"),
   );
   const tls = { cert: fromBase64(data?.['tls.crt']), key: fromBase64(data?.['tls.key']) };
-  const injection = { ...DEFAULT_INJECTION, namespace };
+  const injection = { ...DEFAULT_INJECTION, namespace, eviction: settings.eviction };
   const factsFor = (name: string) => cache.factsFor(name);
   const webhook = createWebhookServer({
     settings: injection,

@@ -1,9 +1,10 @@
 /** A cluster in memory, for the demo and the quick tests. It stores and notifies; it validates and defaults nothing. */
 import { randomUUID } from 'node:crypto';
-import type { V1Pod, V1TokenReviewStatus } from '@kubernetes/client-node';
+import type { V1Pod, V1PodCondition, V1TokenReviewStatus } from '@kubernetes/client-node';
 import {
   ApiError,
   type Cluster,
+  type Condition,
   type KubeObject,
   keyOf,
   type Ref,
@@ -120,8 +121,26 @@ export class MemoryCluster implements Cluster {
     for (const [handler, scope] of handlers) if (isInScope(before, scope)) handler.remove(before);
   }
 
-  evict(pod: Ref): Promise<void> {
-    return this.delete(PODS, pod);
+  async patchStatus(
+    ref: Ref & { version: string },
+    annotations: Record<string, string>,
+    condition: Condition,
+  ): Promise<void> {
+    const pod: V1Pod | undefined = this.#store(PODS).objects.get(keyOf(ref));
+    if (!pod) throw new ApiError(404, 'not found');
+    if (pod.metadata?.resourceVersion !== ref.version) throw new ApiError(409, 'the object has been modified');
+    const others = pod.status?.conditions?.filter(({ type }) => type !== condition.type) ?? [];
+    this.put(PODS, {
+      ...pod,
+      metadata: { ...pod.metadata, annotations: { ...pod.metadata.annotations, ...annotations } },
+      status: { ...pod.status, conditions: [...others, condition as V1PodCondition] },
+    });
+  }
+
+  async evict(ref: Ref & { uid: string }, options?: { dryRun: boolean }): Promise<void> {
+    const pod = this.#store(PODS).objects.get(keyOf(ref));
+    if (pod?.metadata?.uid !== ref.uid) throw new ApiError(pod ? 409 : 404, 'the pod is gone');
+    if (!options?.dryRun) await this.delete(PODS, ref);
   }
 
   watch<T extends KubeObject>(

@@ -8,6 +8,8 @@ import type { CredentialMetrics } from './metrics.ts';
 /** What the code that manages one credential shares. */
 export interface Context {
   config: CredentialConfig;
+  /** The process exits once it has written the files, so there is no app to observe. */
+  isOnce: boolean;
   password: string;
   podIPs: string[];
   state: StateStore;

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { Registry } from 'prom-client';
-import { formatExpiries } from '../shared/contract/once.ts';
+import { formatWritten } from '../shared/contract/once.ts';
 import { systemClock } from '../shared/process/clock.ts';
 import { serveStatus, terminationSignal } from '../shared/process/serving.ts';
 import { messageOf } from '../shared/values/errors.ts';
@@ -38,10 +38,10 @@ function stayResident(): void {
 async function writeOnce(messageFile: string): Promise<void> {
   // Exit code 0 would let the app start.
   signal.addEventListener('abort', () => process.exit(1));
-  const expiries = await runOnce(options);
-  if (!expiries) return;
+  const written = await runOnce(options);
+  if (!written) return;
   try {
-    writeFileSync(messageFile, formatExpiries(expiries));
+    writeFileSync(messageFile, formatWritten(written));
   } catch (error) {
     jsonLog({}).warn({ error: messageOf(error) }, 'cannot note the expiry, so the issuer will not warn of it');
   }

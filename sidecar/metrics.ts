@@ -1,6 +1,6 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
-import type { ProbeResult } from '../shared/contract/protocol.ts';
-import type { Material } from './renewal/material.ts';
+import type { TrustCheckResult } from '../shared/contract/app-report.ts';
+import { firstToExpire, type Material } from './renewal/material.ts';
 
 export type Result = 'success' | 'failure';
 /** What the app served at the last handshake. */
@@ -12,7 +12,7 @@ export interface CredentialMetrics {
   renewal(result: Result): void;
   reload(result: Result): void;
   served(served: Served): void;
-  trustChecked(result: ProbeResult | undefined): void;
+  trustChecked(result: TrustCheckResult | undefined): void;
 }
 
 /** Registers the sidecar's metrics, and returns a function that gives each credential its own series. */
@@ -33,7 +33,7 @@ export function createMetrics(registry: Registry): (credential: string) => Crede
   );
   const stale = gauge(
     'podtls_served_certificate_stale',
-    'Whether the app still serves an old certificate on its verify-port. Absent while that is not known.',
+    'Whether the app still serves an old certificate on a port that is checked. Absent while that is not known.',
   );
   const known = gauge('podtls_served_certificate_known', 'Whether a handshake has shown what the app serves.');
   const trustCheck = gauge(
@@ -51,10 +51,10 @@ export function createMetrics(registry: Registry): (credential: string) => Crede
       renewals.inc({ credential, result }, 0);
       reloads.inc({ credential, result }, 0);
     }
-    let lastCheck: ProbeResult | undefined;
+    let lastCheck: TrustCheckResult | undefined;
     return {
-      published({ pairs }) {
-        const [first] = pairs.toSorted((a, b) => a.notAfter - b.notAfter);
+      published(material) {
+        const first = firstToExpire(material);
         setOrRemove(expiry, first && first.notAfter / 1000);
         setOrRemove(lifetime, first && (first.notAfter - first.receivedAt) / 1000);
       },

@@ -1,36 +1,41 @@
 /** `podtls.io/mode: once`: the sidecar's work, until every credential has good files at the same moment. */
 
-import type { Expiries } from '../shared/contract/once.ts';
+import { bundleDigest } from '../shared/contract/app-report.ts';
+import type { WrittenFiles } from '../shared/contract/once.ts';
 import { childController } from '../shared/process/abort.ts';
 import { servableFiles } from './gate/gate.ts';
-import { expiryOf } from './renewal/material.ts';
+import { factsOf, firstToExpire, type Material } from './renewal/material.ts';
 import { runSidecar, type SidecarOptions } from './sidecar.ts';
 
 /** Outlasts any outage or refusal. Undefined if `signal` aborts first. */
-export async function runOnce(options: SidecarOptions): Promise<Expiries | undefined> {
+export async function runOnce(options: SidecarOptions): Promise<Map<string, WrittenFiles> | undefined> {
   const { config, podIPs, clock } = options;
   const stop = childController(options.signal);
-  let expiries: Expiries | undefined;
+  let written: Map<string, WrittenFiles> | undefined;
   const check = (): void => {
-    const found: Expiries = new Map();
+    const found: Map<string, WrittenFiles> = new Map();
     for (const credential of config.credentials) {
       const published = servableFiles(config, credential, podIPs, clock.now());
       if (!published) return;
-      const expiry = expiryOf(published.material);
-      if (Number.isFinite(expiry)) found.set(credential.request.credential, expiry);
+      found.set(credential.request.credential, describe(published.material));
     }
-    expiries = found;
+    written = found;
     stop.abort();
   };
   const running = runSidecar({
     ...options,
-    // The app has yet to start, and an eviction later on is the issuer's to make.
-    config: { ...config, credentials: config.credentials.map((each) => ({ ...each, reload: undefined })) },
     signal: stop.signal,
     published: check,
   });
   // After a restart the files may be there already.
   check();
   await running;
-  return expiries;
+  return written;
+}
+
+function describe(material: Material): WrittenFiles {
+  const first = firstToExpire(material);
+  // A pair from a Secret comes with roots of its own, so its bundle is not the class's.
+  const hasClassBundle = material.trust && (!first || first.identity);
+  return { ...(first && factsOf(first)), bundle: hasClassBundle ? bundleDigest(material.trust) : undefined };
 }

@@ -47,6 +47,7 @@ export async function runSidecar({
     const { credential } = each.request;
     const context = {
       config: each,
+      isOnce: config.once !== undefined,
       password: passwords.get(credential) ?? DEFAULT_STORE_PASSWORD,
       state: stateOf(config, each),
       metrics: metricsOf(credential),

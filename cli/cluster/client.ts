@@ -1,10 +1,9 @@
 /** The few calls that the command makes, with the user's own rights. */
 import type { IncomingMessage } from 'node:http';
-import { json, text } from 'node:stream/consumers';
+import { json } from 'node:stream/consumers';
 import { ApiError, hasStatus, ignoring, type KubeObject, type Ref, type Resource } from '../../kube/cluster.ts';
 import { readItems, TOO_LARGE } from '../../kube/json-stream.ts';
 import { collectionPath, pathOf } from '../../kube/paths.ts';
-import { PODS } from '../../kube/resources.ts';
 import type { Call, Transport } from '../../kube/transport.ts';
 import { messageOf } from '../../shared/values/errors.ts';
 import { EXIT, Failure } from '../outcome.ts';
@@ -83,12 +82,6 @@ export class Client {
       contentType: 'application/merge-patch+json',
       accept: METADATA_ONLY,
     });
-  }
-
-  /** Through the API server's proxy. */
-  async podMetrics({ namespace, name }: Ref, port: number): Promise<string> {
-    const path = pathOf(PODS, namespace, `${name}:${port}`, 'proxy', 'metrics');
-    return text(await this.#send({ method: 'GET', path, accept: 'text/plain' }));
   }
 
   /** Wraps a read that a report can do without. `right` names the verb and the resource. */

@@ -1,7 +1,6 @@
 /** Where and since when podtls is installed. */
 
-import type { V1Deployment, V1MutatingWebhookConfiguration } from '@kubernetes/client-node';
-import type { Resource } from '../../kube/cluster.ts';
+import type { V1MutatingWebhookConfiguration } from '@kubernetes/client-node';
 import { CONFIG_MAPS, type RootStatus, type TokenVerification, WEBHOOK_CONFIGURATIONS } from '../../kube/resources.ts';
 import { fromBase64 } from '../../kube/secrets.ts';
 import { TOKENS_CONFIG_MAP } from '../../shared/contract/names.ts';
@@ -16,7 +15,6 @@ export interface Installation {
   namespace: string;
 }
 
-export const DEPLOYMENTS: Resource<V1Deployment> = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments' };
 export const NOT_INSTALLED =
   'podtls is not installed in this cluster: check --context, or install the chart that "podtls chart" names';
 

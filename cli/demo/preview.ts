@@ -113,8 +113,8 @@ async function tryPod(
     .map((each) => ({
       ...each,
       reload: undefined,
-      verify: undefined,
       verifyPorts: undefined,
+      otherPorts: undefined,
       request: { ...each.request, evict: undefined },
     }));
   await pod.reportIPs([ip]);

@@ -1,91 +1,82 @@
-/** What is known about the app itself: which certificate it serves, and whether it trusts the newest root. */
+/** What is known about the app itself: which certificate it holds, and whether it trusts the newest root. */
 
-import { breakageOf, trustStaleMessage } from '../../issuer/index.ts';
-import { refOf } from '../../kube/cluster.ts';
-import { explainNoShell, runnerName, runnerWithoutShell } from '../../shared/contract/reload-command.ts';
+import { breakageOf, type CredentialRecord, isBehind, trustStaleMessage } from '../../issuer/index.ts';
+import type { Ref } from '../../kube/cluster.ts';
+import type { ClassCaStatus } from '../../kube/resources.ts';
 import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
-import { unlistedBehind } from '../cluster/classes.ts';
-import { ifKnown, UNKNOWN } from '../cluster/client.ts';
+import { timestamp } from '../../shared/process/clock.ts';
 import type { Problem } from '../cluster/pods.ts';
-import { hasStarted } from '../cluster/pods.ts';
-import type { Evidence, Injected } from './evidence.ts';
 
-export type Served = 'current' | 'stale' | 'unknown' | 'unchecked';
+/** Whether podtls saw a thing, or takes the pod's word for it. */
+export type Basis = 'seen' | 'stated';
 
-export interface AppTrust {
-  trust: 'current' | 'behind' | 'unknown';
-  problem?: Problem;
+export interface Held {
+  serial: string;
+  expiresAt: string;
+  isCurrent: boolean;
+  basis: Basis;
+  evidence: 'handshake' | 'reads' | 'stated';
+  port?: number;
 }
 
-const SERVED_BY_EVENT: Record<string, Served> = {
-  ServedCertificateStale: 'stale',
-  ServedCertificateCurrent: 'current',
-  VerifyPortSilent: 'unknown',
-};
-
-export function servedBy(credential: string, { events }: Evidence, injected: Injected): Served {
-  const stale = gauge(injected, 'podtls_served_certificate_stale', credential);
-  if (stale !== undefined) return stale ? 'stale' : 'current';
-  if (gauge(injected, 'podtls_served_certificate_known', credential) === 0) return 'unknown';
-  const reported = [...reportedByPort(credential, events).values()];
-  if (reported.includes('stale')) return 'stale';
-  return reported.length > 0 && !reported.includes('unknown') ? 'current' : 'unknown';
+export interface AppState {
+  /** The certificate that the app has loaded. Absent where that is not known. */
+  holds?: Held;
+  /** Why it is not known. */
+  whyUnknown?: string;
+  /** podtls will replace the pod before that certificate expires. */
+  willBeReplaced?: boolean;
+  /** What the app serves on the ports that are checked. */
+  served: 'current' | 'stale' | 'unknown' | 'unchecked';
+  /** Whether the app is known to trust the class's newest root. Absent for a credential with no roots. */
+  trust?: 'current' | 'behind' | 'unknown';
+  trustBasis?: Basis;
 }
 
-/** Of `ports`, those that Events call stale, or all of them once the Events have expired. */
-export function stalePorts(credential: string, ports: number[], { events }: Evidence): number[] {
-  const reported = reportedByPort(credential, events);
-  const stale = ports.filter((port) => reported.get(port) === 'stale');
-  return stale.length > 0 ? stale : ports;
+export function appStateOf({ verifyPorts }: CredentialConfig, record: CredentialRecord | undefined): AppState {
+  const { holds: held, certificate, staleSince, partial, silentPort } = record?.report ?? {};
+  const holds: Held | undefined = held && {
+    serial: held.serial,
+    expiresAt: timestamp(held.notAfter),
+    isCurrent: held.serial === certificate?.serial,
+    basis: held.evidence === 'stated' ? 'stated' : 'seen',
+    evidence: held.evidence,
+    port: held.port,
+  };
+  const isServed = holds?.evidence === 'handshake';
+  const isStale = partial?.stalePort !== undefined || (isServed && staleSince !== undefined);
+  const answered = isServed && holds.isCurrent && !silentPort ? 'current' : 'unknown';
+  const { trust = 'unknown' } = record ?? {};
+  const trustBasis = trust === 'seen' || trust === 'stated' ? trust : undefined;
+  return {
+    holds,
+    whyUnknown: holds ? undefined : whyUnknown(record),
+    willBeReplaced: record?.willBeReplaced,
+    served: isStale ? 'stale' : verifyPorts ? answered : 'unchecked',
+    trust: isBehind(trust) ? 'behind' : trustBasis ? 'current' : 'unknown',
+    trustBasis,
+  };
 }
 
-function reportedByPort(credential: string, events: Evidence['events']): Map<number, Served | undefined> {
-  const about = events.filter(
-    ({ reason, message }) => reason in SERVED_BY_EVENT && message.includes(`"${credential}"`),
-  );
-  return new Map(
-    about.map(({ reason, message }) => [Number(/port (\d+)/.exec(message)?.[1]), SERVED_BY_EVENT[reason]]),
-  );
+function whyUnknown(record: CredentialRecord | undefined): string {
+  const { report } = record ?? {};
+  if (!report) return 'nothing has been reported yet';
+  if (report.partial) return 'the sidecar is of release 0.2.0';
+  return report.mayHold ? 'reads of the files cannot be seen in this pod' : 'no container has read the key';
 }
 
-export function reloadProblem(credential: string, { pod, events }: Evidence): Problem[] {
-  const runner = runnerWithoutShell(pod.status?.initContainerStatuses);
-  if (runner === runnerName(credential)) return [{ reason: 'ReloadNeedsShell', message: explainNoShell(runner) }];
-  // The issuer removes this Event after a success.
-  return events
-    .filter(({ reason, message }) => reason === 'ReloadFailed' && message.includes(`(credential "${credential}")`))
-    .map(({ reason, message }) => ({ reason, message }));
-}
-
-/** Undefined where the class does not track it, or the app has not started. */
-export function trustOf(
+/** The class lists a pod as behind from the moment of a new root, a little before the pod's own record does. */
+export function listedAsBehind(
   { request, onTrustChange }: CredentialConfig,
-  { pod, events }: Evidence,
-  injected: Injected,
-): AppTrust | undefined {
-  if (!hasStarted(pod)) return undefined;
-  const object = injected.classes.get(request.class);
-  const ca = ifKnown(object)?.status?.ca;
-  const { namespace, name } = refOf(pod);
+  { namespace, name }: Ref,
+  ca: ClassCaStatus | undefined,
+): Problem | undefined {
   const listed = ca?.behind?.find(
     (each) => each.namespace === namespace && each.name === name && each.credential === request.credential,
   );
-  if (ca && listed) {
-    const message = trustStaleMessage(listed, request.class, breakageOf(ca), onTrustChange === 'evict');
-    return { trust: 'behind', problem: { reason: 'TrustStale', message } };
-  }
-  if (ca?.podsBehind !== undefined && unlistedBehind(ca) === 0) return { trust: 'current' };
-  if (object !== UNKNOWN && !ca) return undefined;
-  // The class's list is cut short, or the user may not read it.
-  const event = events.findLast(
-    ({ reason, message }) => reason === 'TrustStale' && message.includes(`"${request.credential}"`),
-  );
-  return event ? { trust: 'behind', problem: { reason: event.reason, message: event.message } } : { trust: 'unknown' };
-}
-
-export function gauge({ metrics }: Injected, metric: string, credential: string): number | undefined {
-  const samples = 'text' in metrics ? metrics.text.split('\n') : [];
-  const sample = samples.find((line) => line.startsWith(`${metric}{`) && line.includes(`credential="${credential}"`));
-  const value = Number(sample?.split(' ').at(-1));
-  return Math.abs(value) < 1e12 ? value : undefined;
+  if (!ca || !listed) return undefined;
+  return {
+    reason: 'TrustStale',
+    message: trustStaleMessage(listed, request.class, breakageOf(ca), onTrustChange === 'evict'),
+  };
 }

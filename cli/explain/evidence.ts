@@ -11,10 +11,11 @@ import {
   trimPod,
   trimService,
 } from '../../issuer/index.ts';
-import { keyOf, type Ref, refOf } from '../../kube/cluster.ts';
+import { keyOf, type Ref } from '../../kube/cluster.ts';
 import {
   CLASSES,
   type CredentialClass,
+  DEPLOYMENTS,
   EVENTS,
   NAMESPACES,
   NODES,
@@ -26,11 +27,10 @@ import { parseNameEntry } from '../../shared/annotations/name-entry.ts';
 import { sidecarConfigOf } from '../../shared/contract/injected-pod.ts';
 import { ISSUER_SERVICE } from '../../shared/contract/names.ts';
 import type { SidecarConfig } from '../../shared/contract/sidecar-config.ts';
-import { messageOf } from '../../shared/values/errors.ts';
 import { unique } from '../../shared/values/list.ts';
 import { type Client, ifKnown, type Known, UNKNOWN } from '../cluster/client.ts';
-import { DEPLOYMENTS, findInstallation, type Installation } from '../cluster/installation.ts';
-import { hasStarted, type PodEvent, podtlsEvents } from '../cluster/pods.ts';
+import { findInstallation, type Installation } from '../cluster/installation.ts';
+import { type PodEvent, podtlsEvents } from '../cluster/pods.ts';
 import { EXIT, Failure } from '../outcome.ts';
 
 export interface Evidence {
@@ -51,8 +51,6 @@ export interface Injected {
   factsComplete: boolean;
   domains: Domains;
   issuer: Known<V1Deployment | undefined>;
-  /** The sidecar's metrics, or why there are none. */
-  metrics: { text: string } | { missing: string };
 }
 
 export async function gather(client: Client, ref: Ref, podtlsNamespace?: string): Promise<Evidence> {
@@ -85,11 +83,10 @@ async function gatherInjected(
 ): Promise<Injected> {
   const readClass = async (name: string) =>
     [name, await client.optional(`get ${CLASSES.plural}`, client.get(CLASSES, { name }))] as const;
-  const [classes, surroundings, issuer, metrics] = await Promise.all([
+  const [classes, surroundings, issuer] = await Promise.all([
     Promise.all(unique(config.credentials.map(({ request }) => request.class)).map(readClass)),
     gatherFacts(client, pod, config),
     client.optional(`get deployments in ${namespace}`, client.get(DEPLOYMENTS, { namespace, name: ISSUER_SERVICE })),
-    gatherMetrics(client, pod, config),
   ]);
   const settings = ifKnown(issuer)?.spec?.template.spec?.containers[0]?.env?.find(
     ({ name }) => name === 'PODTLS_SETTINGS',
@@ -99,7 +96,7 @@ async function gatherInjected(
     trustDomain: '',
     ...JSON.parse(settings?.value ?? '{}'),
   });
-  return { config, classes: new Map(classes), ...surroundings, domains, issuer, metrics };
+  return { config, classes: new Map(classes), ...surroundings, domains, issuer };
 }
 
 async function gatherFacts(
@@ -128,15 +125,4 @@ async function gatherFacts(
     listeners: () => ifKnown(answers[2])?.spec?.listeners,
   };
   return { facts, factsComplete: !answers.includes(UNKNOWN) };
-}
-
-async function gatherMetrics(client: Client, pod: V1Pod, { metricsPort }: SidecarConfig): Promise<Injected['metrics']> {
-  if (!hasStarted(pod)) return { missing: 'the sidecar is not past its start' };
-  if (!metricsPort) return { missing: "the sidecar's metrics port is off; podtls.io/metrics-port sets one" };
-  try {
-    const text = await client.optional('get pods/proxy', client.podMetrics(refOf(pod), metricsPort));
-    return text === UNKNOWN ? { missing: 'you may not get pods/proxy' } : { text };
-  } catch (error) {
-    return { missing: `the API server does not reach the pod's port ${metricsPort}: ${messageOf(error)}` };
-  }
 }

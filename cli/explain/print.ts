@@ -1,5 +1,4 @@
 import { describeSource } from '../../issuer/index.ts';
-import { annotationKey } from '../../shared/annotations/credential.ts';
 import { INJECT_ANNOTATION, INJECTION_LABEL } from '../../shared/contract/names.ts';
 import { quote } from '../../shared/values/errors.ts';
 import { presetLines } from '../preset-lines.ts';
@@ -33,7 +32,7 @@ export function printReport(report: Report, now: number): string {
       ['Pod annotation', setting(INJECT_ANNOTATION, optIn.annotation)],
       ['Sidecar', report.mode ? SIDECARS[report.mode] : 'none'],
     ]),
-    ...report.credentials.flatMap((each) => section(`Credential ${each.name}`, credentialRows(each, report.mode, now))),
+    ...report.credentials.flatMap((each) => section(`Credential ${each.name}`, credentialRows(each, now))),
     ...section(
       'Events',
       report.events.map(({ time, reason, message }) => [`${span(now - Date.parse(time))} ago`, reason, message]),
@@ -49,15 +48,13 @@ export function printReport(report: Report, now: number): string {
   ]);
 }
 
-function credentialRows(credential: CredentialReport, mode: Report['mode'], now: number): string[][] {
-  const { name, preset, source, trustOnly, hosts, names, leftOut, expiresAt, served, trust } = credential;
-  const serving = {
-    current: 'the current certificate',
-    stale: 'an old certificate',
-    unknown: 'not known: no handshake on its verify-port has shown it',
-    unchecked: `not checked: ${mode === 'once' ? 'the pod has no sidecar' : `set ${annotationKey(name, 'verify-port')}`}`,
+function credentialRows(credential: CredentialReport, now: number): string[][] {
+  const { name, preset, source, trustOnly, hosts, names, leftOut, expiresAt, trust, trustBasis } = credential;
+  const trusting = {
+    current: `the newest root (${trustBasis})`,
+    behind: 'not known to trust the newest root',
+    unknown: 'not known',
   };
-  const trusting = { current: 'the newest root', behind: 'not known to trust the newest root', unknown: 'not known' };
   const servesOwn = !trustOnly && !hosts && describeSource(source)?.servesTls !== false;
   return [
     ['Class', source ? `${credential.class} (${source})` : credential.class],
@@ -78,7 +75,23 @@ function credentialRows(credential: CredentialReport, mode: Report['mode'], now:
       leftOut.map(({ message }) => message),
     ),
     ...labelled('Expires', expiresAt ? [when(expiresAt, now)] : []),
-    ...labelled('App serves', servesOwn ? [serving[served]] : []),
+    ...labelled('App holds', servesOwn ? describeHolding(credential, now) : []),
     ...labelled('App trusts', trust ? [trusting[trust]] : []),
+  ];
+}
+
+function describeHolding({ holds, whyUnknown, willBeReplaced }: CredentialReport, now: number): string[] {
+  if (!holds) return [`not known: ${whyUnknown}`];
+  const basis = {
+    handshake: `seen: it served it on port ${holds.port}`,
+    reads: 'seen: it read that key',
+    stated: 'stated: it keeps the one that it started with',
+  };
+  const which = holds.isCurrent
+    ? 'the current certificate'
+    : `an old certificate, valid until ${when(holds.expiresAt, now)}`;
+  return [
+    `${which} (${basis[holds.evidence]})`,
+    ...(willBeReplaced ? ['podtls will replace the pod before it expires'] : []),
   ];
 }

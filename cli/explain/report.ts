@@ -1,12 +1,13 @@
 /** From the evidence to the answer. `-o json` prints a Report as it is. */
 
 import { isDeepStrictEqual } from 'node:util';
-import { trimPod } from '../../issuer/index.ts';
-import { annotationKey } from '../../shared/annotations/credential.ts';
+import { type CredentialRecord, recordOf, trimPod } from '../../issuer/index.ts';
+import { refOf } from '../../kube/cluster.ts';
 import { parseAnnotations } from '../../shared/annotations/parse.ts';
 import { INJECT_ANNOTATION, INJECTION_LABEL } from '../../shared/contract/names.ts';
 import { onceProgressOf } from '../../shared/contract/once.ts';
 import { REFUSALS } from '../../shared/contract/refusal.ts';
+import { explainNoShell, runnerName, runnerWithoutShell } from '../../shared/contract/reload-command.ts';
 import type { AppliedPreset, CredentialConfig } from '../../shared/contract/sidecar-config.ts';
 import { timestamp } from '../../shared/process/clock.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
@@ -15,38 +16,37 @@ import {
   asksForInjection,
   hasStarted,
   namespaceProblem,
-  ongoing,
   type PodEvent,
   type Problem,
   whyNotInjected,
   whyWaiting,
 } from '../cluster/pods.ts';
+import { doubtsOf, failuresOf } from '../cluster/verdict.ts';
 import { missedOptIn } from '../opt-in.ts';
-import type { AppTrust, Served } from './app.ts';
-import { gauge, reloadProblem, servedBy, stalePorts, trustOf } from './app.ts';
+import { type AppState, appStateOf, listedAsBehind } from './app.ts';
 import { type Entitlement, entitlementOf } from './entitlement.ts';
 import type { Evidence, Injected } from './evidence.ts';
 
 export type State = 'Ready' | 'AtRisk' | 'Waiting' | 'Refused' | 'NotInjected' | 'NotOptedIn' | 'Finished';
 
-export interface CredentialReport extends Entitlement {
+export interface CredentialReport extends Entitlement, AppState {
   name: string;
   class: string;
   source?: string;
   preset?: AppliedPreset;
   trustOnly?: boolean;
   hosts?: string;
+  /** Of the certificate in the files. */
+  serial?: string;
   expiresAt?: string;
-  /** What the app serves on its verify-port. */
-  served: Served;
-  /** Whether the app is known to trust the class's newest root. */
-  trust?: AppTrust['trust'];
 }
 
 export interface Report {
   namespace: string;
   pod: string;
   state: State;
+  /** The status of the condition `podtls.io/Healthy`. Absent until the issuer has written it. */
+  healthy?: string;
   /** `namespaceLabel` is null if it is not set, and absent if the user may not read it. */
   optIn: { annotation: string | null; namespaceLabel?: string | null; sidecar: boolean };
   /** Absent for a pod that podtls has not injected. */
@@ -61,12 +61,16 @@ export interface Report {
 
 export function explain(evidence: Evidence, now: number): Report {
   const { pod, namespace, injected, events, missingRights } = evidence;
-  const credentials =
-    injected?.config.credentials.map((each) => describeCredential(each, evidence, injected, now)) ?? [];
+  const trimmed = trimPod(pod);
+  const describe = (config: CredentialConfig): CredentialReport[] =>
+    injected ? [describeCredential(config, recordOf(trimmed, config.request.credential), evidence, injected, now)] : [];
+  const credentials = injected?.config.credentials.flatMap(describe) ?? [];
+  const doubts = trimmed.record?.credentials.flatMap(doubtsOf).map(({ message }) => `Not known: ${message}.`) ?? [];
   return {
     namespace: pod.metadata?.namespace ?? '',
     pod: pod.metadata?.name ?? '',
     ...(injected ? judgeInjected(evidence, injected, credentials) : judgeBare(evidence)),
+    healthy: trimmed.health?.status,
     optIn: {
       annotation: pod.metadata?.annotations?.[INJECT_ANNOTATION] ?? null,
       namespaceLabel: namespace === UNKNOWN ? undefined : (namespace?.metadata?.labels?.[INJECTION_LABEL] ?? null),
@@ -75,7 +79,7 @@ export function explain(evidence: Evidence, now: number): Report {
     mode: injected && (injected.config.once ? 'once' : 'sidecar'),
     credentials,
     events,
-    notes: injected ? notesOn(evidence, injected) : [],
+    notes: injected ? [...doubts, ...notesOn(evidence, injected)] : [],
     missingRights,
   };
 }
@@ -120,43 +124,45 @@ function isRefusal({ reason }: Problem): boolean {
 
 function describeCredential(
   config: CredentialConfig,
+  record: CredentialRecord | undefined,
   evidence: Evidence,
   injected: Injected,
   now: number,
 ): CredentialReport {
+  const { pod } = evidence;
   const { request, preset } = config;
-  const ports = (config.verifyPorts ?? []).map(({ port }) => port);
   const { credential: name, trustOnly, hosts } = request;
+  const status = ifKnown(injected.classes.get(request.class))?.status;
   const entitlement = entitlementOf(request, evidence, injected);
-  const written = onceProgressOf(evidence.pod)?.written?.expiries.get(name);
-  const expiry = written ? written / 1000 : gauge(injected, 'podtls_certificate_expiration_timestamp_seconds', name);
-  const expiresAt = expiry === undefined ? undefined : timestamp(expiry * 1000);
-  const served = ports.length > 0 ? servedBy(name, evidence, injected) : 'unchecked';
-  const { problems } = entitlement;
-  if (expiry !== undefined && expiry * 1000 <= now) {
-    const cause = written
-      ? 'with podtls.io/mode: once nothing renews it, so replace the pod'
-      : 'the log of container podtls says why it was not renewed';
-    problems.push({ reason: 'Expired', message: `credential "${name}" expired at ${expiresAt}: ${cause}` });
-  } else {
-    for (const { reason, message } of evidence.events)
-      if (reason === 'CertificateExpiring' && message.startsWith(`credential "${name}" expires at ${expiresAt}`))
-        problems.push({ reason, message });
-  }
-  if (served === 'stale') {
-    const message = `the app serves an old certificate on port ${stalePorts(name, ports, evidence).join(' or ')}, and fails when that one expires: set or fix ${annotationKey(name, 'reload')}`;
-    problems.push({ reason: 'ServedCertificateStale', message });
-  }
-  const { trust, problem } = trustOf(config, evidence, injected) ?? {};
-  if (problem) problems.push(problem);
-  problems.push(...reloadProblem(name, evidence));
-  for (const { reason, message } of ongoing(evidence.events, 'RenewalRefused', now))
-    if (message.startsWith(`credential "${name}"`)) problems.push({ reason, message });
-  const source = ifKnown(injected.classes.get(request.class))?.status?.source;
-  return { name, class: request.class, source, preset, trustOnly, hosts, ...entitlement, expiresAt, served, trust };
+  const app = appStateOf(config, record);
+  const { serial, notAfter } = record?.report?.certificate ?? onceProgressOf(pod)?.written?.credentials.get(name) ?? {};
+
+  const problems = record ? failuresOf(record, now) : [];
+  const lacks = (reason: string): boolean => !problems.some((each) => each.reason === reason);
+  const behind = listedAsBehind(config, refOf(pod), status?.ca);
+  if (behind && lacks(behind.reason)) problems.push(behind);
+  const runner = runnerWithoutShell(pod.status?.initContainerStatuses);
+  if (runner === runnerName(name) && lacks('ReloadNeedsShell'))
+    problems.push({ reason: 'ReloadNeedsShell', message: explainNoShell(runner) });
+  const hasRoots = hasStarted(pod) && (app.trust !== 'unknown' || !status || status.ca);
+  return {
+    name,
+    class: request.class,
+    source: status?.source,
+    preset,
+    trustOnly,
+    hosts,
+    ...entitlement,
+    problems: [...entitlement.problems, ...problems],
+    serial,
+    expiresAt: notAfter === undefined ? undefined : timestamp(notAfter),
+    ...app,
+    ...(behind && { trust: 'behind', trustBasis: undefined }),
+    ...(!hasRoots && { trust: undefined }),
+  };
 }
 
-function notesOn({ pod }: Evidence, { config, metrics, issuer, classes }: Injected): string[] {
+function notesOn({ pod }: Evidence, { config, issuer, classes }: Injected): string[] {
   const frozen = config.credentials.map(({ request }) => request);
   const notes = {
     'The annotations have changed since the pod was created. Only a new pod will follow them.': !isDeepStrictEqual(
@@ -168,9 +174,7 @@ function notesOn({ pod }: Evidence, { config, metrics, issuer, classes }: Inject
     ].includes(UNKNOWN),
     'The cluster domain is taken to be cluster.local.': issuer === UNKNOWN,
   };
-  const noExpiry =
-    hasStarted(pod) && !config.once && 'missing' in metrics ? [`The expiry is not known: ${metrics.missing}.`] : [];
-  return [...noExpiry, ...Object.entries(notes).flatMap(([note, holds]) => (holds ? note : []))];
+  return Object.entries(notes).flatMap(([note, holds]) => (holds ? note : []));
 }
 
 /** Through JSON, as the webhook would freeze them. */

@@ -3,7 +3,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { trimPod } from '../../issuer/index.ts';
 import { PODS } from '../../kube/resources.ts';
-import { sidecarConfigOf } from '../../shared/contract/injected-pod.ts';
 import { INJECTED_LABEL } from '../../shared/contract/names.ts';
 import type { Client } from '../cluster/client.ts';
 import { ifKnown } from '../cluster/client.ts';
@@ -20,11 +19,10 @@ export interface Holdup {
 export async function forecast(client: Client, className: string): Promise<Holdup[] | undefined> {
   const holdupsOf = (pod: V1Pod): Holdup[] => {
     const { namespace, name, finished, credentials } = trimPod(pod);
-    const configs = sidecarConfigOf(pod)?.credentials ?? [];
-    return credentials.flatMap(({ name: credential, class: itsClass, evicts, appStartedAt }, index) => {
-      const reloads = ['reload', 'watched'].includes(configs[index]?.onTrustChange ?? 'none');
+    return credentials.flatMap(({ name: credential, class: itsClass, onTrustChange, appStartedAt }) => {
+      const reloads = ['reload', 'watched'].includes(onTrustChange);
       if (finished || itsClass !== className || appStartedAt === undefined || reloads) return [];
-      return { namespace, name, credential, until: evicts ? 'evicted' : 'restarted' };
+      return { namespace, name, credential, until: onTrustChange === 'evict' ? 'evicted' : 'restarted' };
     });
   };
   const listing = client.list(PODS, undefined, { labelSelector: INJECTED_LABEL }, (pod) => holdupsOf(pod).length > 0);

@@ -1,7 +1,8 @@
 import type { AccountsStatus } from '../../kube/resources.ts';
 import { behindSection } from '../pods-behind.ts';
 import { lines, section, span, when } from '../text.ts';
-import type { Finding, Status } from './report.ts';
+import type { Status } from './report.ts';
+import type { Finding } from './running-pods.ts';
 
 const MAX_ROWS = 50;
 const TOKEN_METHODS = { keys: 'by the issuer itself', review: 'by TokenReview' };
@@ -14,6 +15,7 @@ export function printStatus(status: Status, now: number): string {
   return lines([
     `podtls in the namespace ${status.namespace} ${status.healthy ? verdict : 'needs attention'}.`,
     ...(servedPods === undefined ? [] : [`Pods running with their credentials: ${servedPods}`]),
+    ...(status.unknownPods > 0 ? [`Of those, pods whose health is not known: ${status.unknownPods}`] : []),
     ...(tokens ? [`Tokens are verified ${TOKEN_METHODS[tokens.method]}, since ${tokens.reason}.`] : []),
     ...section(
       'Problems',
@@ -49,7 +51,7 @@ export function printStatus(status: Status, now: number): string {
     ...classes.flatMap(({ name, ca }) => behindSection(`Pods behind the newest root of class ${name}`, ca)),
     ...classes.flatMap(({ name, accounts }) => unusedAccounts(name, accounts, now)),
     ...findings('Waiting pods', status.waitingPods, now),
-    ...findings('Running pods whose renewals are refused', status.refusedRenewals, now),
+    ...findings('Running pods that are not healthy', status.unhealthyPods, now),
     ...findings('Annotated pods that have no sidecar', status.podsWithoutSidecar, now),
     ...findings('Workloads whose pods the webhook refused lately', status.refusedWorkloads, now),
     ...section(

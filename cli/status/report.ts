@@ -4,14 +4,13 @@ import type { CoreV1Event, V1Deployment, V1Pod } from '@kubernetes/client-node';
 import { trimPod } from '../../issuer/index.ts';
 import { refOf } from '../../kube/cluster.ts';
 import type { AccountsStatus, ClassCaStatus, TokenVerification } from '../../kube/resources.ts';
-import { CLASSES, EVENTS, NAMESPACES, PODS } from '../../kube/resources.ts';
+import { CLASSES, DEPLOYMENTS, EVENTS, NAMESPACES, PODS } from '../../kube/resources.ts';
 import { sidecarConfigOf } from '../../shared/contract/injected-pod.ts';
 import { ISSUER_SERVICE, WEBHOOK_SERVICE } from '../../shared/contract/names.ts';
 import { unique } from '../../shared/values/list.ts';
 import { type Readiness, readinessOf, warningsOf } from '../cluster/classes.ts';
 import { type Client, ifKnown, UNKNOWN } from '../cluster/client.ts';
 import {
-  DEPLOYMENTS,
   findInstallation,
   type Installation,
   NOT_INSTALLED,
@@ -30,12 +29,7 @@ import {
 } from '../cluster/pods.ts';
 import { EXIT, Failure } from '../outcome.ts';
 import { readExpiredWebhooks } from './expired-webhooks.ts';
-
-export interface Finding extends Problem {
-  namespace?: string;
-  name: string;
-  since: string;
-}
+import { type Finding, RunningPods } from './running-pods.ts';
 
 export interface Status {
   healthy: boolean;
@@ -55,7 +49,11 @@ export interface Status {
   /** How many pods run with their credentials. Absent if the user may not list pods. */
   servedPods?: number;
   waitingPods: Finding[];
-  /** Running pods whose renewals the issuer refuses. */
+  /** Running pods whose condition `podtls.io/Healthy` is false, each with its worst problem. */
+  unhealthyPods: Finding[];
+  /** How many more have the status `Unknown`. */
+  unknownPods: number;
+  /** The credentials of those pods whose renewals the issuer refuses. */
   refusedRenewals: Finding[];
   podsWithoutSidecar: Finding[];
   /** Workloads whose pods the webhook has refused lately. */
@@ -65,7 +63,13 @@ export interface Status {
 
 type PodFindings = Pick<
   Status,
-  'servedPods' | 'waitingPods' | 'refusedRenewals' | 'podsWithoutSidecar' | 'refusedWorkloads'
+  | 'servedPods'
+  | 'waitingPods'
+  | 'unhealthyPods'
+  | 'unknownPods'
+  | 'refusedRenewals'
+  | 'podsWithoutSidecar'
+  | 'refusedWorkloads'
 >;
 
 /** Every pod waits for a moment, so a cluster that starts pods all day is still healthy. */
@@ -118,6 +122,7 @@ export async function readStatus(
     ...classes.flatMap(({ name, ca }) =>
       ca?.podsBehind ? `pods that are not known to trust the newest root of class ${name}: ${ca.podsBehind}` : [],
     ),
+    ...(pods.unhealthyPods.length > 0 ? [`pods that are not healthy: ${pods.unhealthyPods.length}`] : []),
     ...(pods.refusedRenewals.length > 0
       ? [`credentials that are not being renewed: ${pods.refusedRenewals.length}`]
       : []),
@@ -167,11 +172,12 @@ async function readPods(
   now: number,
 ): Promise<PodFindings> {
   const scope = namespace ? `in ${namespace}` : 'in all namespaces (-n names one)';
-  const running = new Set<string | undefined>();
+  const running = new RunningPods(now);
   const needsLook = (pod: V1Pod): boolean => {
-    if (trimPod(pod).finished || pod.metadata?.deletionTimestamp) return false;
+    const trimmed = trimPod(pod);
+    if (trimmed.finished || trimmed.terminating) return false;
     if (!sidecarConfigOf(pod)) return asksForInjection(pod);
-    if (hasStarted(pod)) running.add(pod.metadata?.uid);
+    if (hasStarted(pod)) running.add(trimmed);
     return !hasStarted(pod);
   };
   const [listed, warnings] = await Promise.all([
@@ -195,13 +201,9 @@ async function readPods(
   const eventsOf = ({ metadata }: V1Pod) =>
     podtlsEvents(events.filter(({ involvedObject }) => involvedObject.uid === metadata?.uid));
   return {
-    servedPods: listed === UNKNOWN ? undefined : running.size,
+    servedPods: listed === UNKNOWN ? undefined : running.count,
     waitingPods: pods.filter(sidecarConfigOf).map((pod) => finding(pod, whyWaiting(pod, eventsOf(pod)))),
-    refusedRenewals: events.flatMap((event) => {
-      const { namespace, name = '', uid } = event.involvedObject;
-      const found = running.has(uid) ? ongoing(podtlsEvents([event]), 'RenewalRefused', now) : [];
-      return found.map(({ time, ...problem }) => ({ namespace, name, since: time, ...problem }));
-    }),
+    ...running.findings,
     podsWithoutSidecar: bare.flatMap((pod) =>
       whyNotInjected(pod, namespaces.get(refOf(pod).namespace ?? ''), installation)
         .slice(0, 1)

@@ -4,8 +4,8 @@ import type { LiveReads } from '../cache/live-reads.ts';
 import type { Topics } from '../cache/topics.ts';
 import type { Workloads } from '../cache/workloads.ts';
 import type { ClassController } from '../controllers/class/controller.ts';
+import type { HealthController } from '../controllers/pods/health.ts';
 import type { EventRecorder } from '../events/recorder.ts';
-import type { RefusedRenewals } from '../events/refused-renewals.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { Domains } from '../runtime/settings.ts';
 import type { IssuerMetrics } from './metrics.ts';
@@ -23,6 +23,6 @@ export interface ApiContext extends Runtime {
   /** The queue in which the CPU work of each call waits for its namespace's turn. */
   cpu: FairQueue;
   liveReads: LiveReads;
-  renewals: RefusedRenewals;
+  health: HealthController;
   issuerBundle(): string;
 }

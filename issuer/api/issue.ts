@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { CredentialCall, Delivery } from '../../shared/contract/protocol.ts';
 import type { RefusalCode } from '../../shared/contract/refusal.ts';
 import { Refusal } from '../../shared/contract/refusal.ts';
+import type { Pod } from '../cache/objects.ts';
 import { checkCsrs } from '../issuance/check-csr.ts';
 import { checkPolicy, resolveRequestNames } from '../issuance/steps.ts';
 import type { Policy } from '../policy/policy.ts';
@@ -11,7 +12,7 @@ import { authenticate, refresh } from './authenticate.ts';
 import { authorize } from './authorize.ts';
 import type { ApiContext } from './context.ts';
 import { toRefusal } from './errors.ts';
-import { isRenewal } from './offer.ts';
+import { noteRenewal } from './pod-facts.ts';
 import type { Caller } from './tokens/caller.ts';
 
 async function issue(
@@ -50,24 +51,25 @@ export async function issueAndRecord(
   call: CredentialCall,
   signal: AbortSignal,
 ): Promise<Delivery> {
-  const { classes, events, metrics, renewals, workloads } = context;
+  const { classes, events, metrics, workloads } = context;
   const started = performance.now();
   const className = classes.get(call.request.class) ? call.request.class : '';
   const count = (result: 'success' | RefusalCode, credentials: number): void =>
     metrics.issuance(className, result, credentials, (performance.now() - started) / 1000);
   const pod = { namespace: caller.namespace, name: caller.podName, uid: caller.podUid };
+  const cachedPod = (): Pod | undefined =>
+    [workloads.pods.get(pod.name, pod.namespace)].find((each) => each?.uid === pod.uid);
   try {
     const delivery = await issue(context, caller, call, signal);
     count('success', delivery.kind === 'certificates' ? delivery.chains.length : 1);
-    if (!call.request.probeRoot) renewals.granted(pod, call.request.credential, 'credential');
+    noteRenewal(context, cachedPod(), call, 'credential');
     return delivery;
   } catch (error) {
     const refusal = toRefusal(error);
     count(refusal.code, 1);
     if (deservesEvent(refusal)) {
       void events.emit(pod, { reason: refusal.code, message: refusal.message });
-      if (isRenewal(workloads.pods.get(pod.name, pod.namespace), call))
-        renewals.refused(pod, call.request.credential, 'credential', refusal);
+      noteRenewal(context, cachedPod(), call, 'credential', refusal);
     }
     throw refusal;
   }

@@ -5,7 +5,9 @@ import { Refusal, type RefusalCode } from '../../shared/contract/refusal.ts';
 import { type Holding, Shares } from '../budgets/shares.ts';
 import { authenticate, type LivePod, refresh } from './authenticate.ts';
 import type { ApiContext } from './context.ts';
-import { credentialOf, decideOffer, isRenewal, type OfferDecision } from './offer.ts';
+import { decideOffer, type OfferDecision } from './offer.ts';
+import { noteRenewal, noteReport } from './pod-facts.ts';
+import { noteTrustReport } from './previous-release.ts';
 import type { Caller } from './tokens/caller.ts';
 
 type Answer = Pick<OfferDecision, 'version' | 'outcome'>;
@@ -94,16 +96,19 @@ export class LongPolls {
 
   /** Answers, or waits and then says whether the time is up. It has no `await`, so no change can slip by unseen. */
   #look(poll: Poll, live: LivePod, timeIsUp: boolean): Answer | Promise<boolean> {
-    const { classes, topics, metrics } = this.#context;
+    const { topics, metrics } = this.#context;
     const { call } = poll;
     const decision = decideOffer(this.#context, live, call);
     const refusal = decision.outcome instanceof Refusal ? decision.outcome : undefined;
     poll.code = refusal?.code;
 
     const isNews = decision.version !== call.known;
-    // A sidecar says that it knows an offer only once its files match it.
-    const credential = !isNews && !refusal && credentialOf(live.pod, call);
-    if (credential && call.trust) classes.evidenceOf(credential.class)?.hear(live.pod, credential, call.trust);
+    // Only once, since a poll may linger here after its sidecar has moved on, and has told another replica more.
+    if (!poll.latest.version) {
+      noteReport(this.#context, live.pod, call);
+      if (!isNews && !(decision.outcome instanceof Refusal))
+        noteTrustReport(this.#context, live.pod, call, decision.outcome);
+    }
     if (decision.version !== poll.latest.version) poll.latest = { version: decision.version, since: performance.now() };
     const answerAt = Math.min(poll.deadline, isNews ? poll.latest.since + holdTimeOf(refusal) : Infinity);
     const leftMs = timeIsUp ? 0 : answerAt - performance.now();
@@ -119,11 +124,8 @@ export class LongPolls {
   }
 
   #record({ pod }: LivePod, call: OfferCall, { outcome, problems }: OfferDecision): void {
-    const { events, renewals } = this.#context;
-    const { credential } = call.request;
-    for (const problem of problems) void events.emit(pod, problem);
-    if (!(outcome instanceof Refusal)) renewals.granted(pod, credential, 'offer');
-    else if (isRenewal(pod, call)) renewals.refused(pod, credential, 'offer', outcome);
+    for (const problem of problems) void this.#context.events.emit(pod, problem);
+    noteRenewal(this.#context, pod, call, 'offer', outcome instanceof Refusal ? outcome : undefined);
   }
 
   #takePlace(poll: Poll): void {

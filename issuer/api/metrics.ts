@@ -2,8 +2,9 @@ import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { AnyInformer } from '../../kube/informer.ts';
 import type { ClassCaStatus } from '../../kube/resources.ts';
 import type { RefusalCode } from '../../shared/contract/refusal.ts';
-import { groupBy } from '../../shared/values/list.ts';
+import type { Pod } from '../cache/objects.ts';
 import { REPLICA_PROBLEM_KINDS, type ReplicaProblem } from '../runtime/replica-problems.ts';
+import { createVerdictMetrics } from './verdict-metrics.ts';
 
 /** Read at each scrape. */
 export interface Readings {
@@ -12,7 +13,7 @@ export interface Readings {
   warnings(): Sample[];
   readiness(): Sample[];
   replicaProblems(): ReplicaProblem[];
-  refusedRenewals(): RefusalCode[];
+  pods(): Pod[];
   informers(): AnyInformer[];
   waiting(): Iterable<{ podUid: string; code: RefusalCode }>;
   heldPolls(): number;
@@ -79,12 +80,7 @@ export function createMetrics(registry: Registry, readings: Readings): IssuerMet
       readings.replicaProblems().filter((problem) => problem.kind === kind).length,
     ]),
   );
-  gauge(
-    'podtls_refused_renewals',
-    'Credentials of running pods that this replica cannot renew, by reason.',
-    'reason',
-    () => [...groupBy(readings.refusedRenewals(), String)].map(([code, { length }]) => [code, length]),
-  );
+  createVerdictMetrics(registry, readings.pods);
   gauge('podtls_waiting_pods', 'Pods that this replica cannot serve right now, by reason.', 'reason', () => {
     const pods = new Map<string, Set<string>>([['WaitingForPodIP', new Set()]]);
     for (const { podUid, code } of readings.waiting())

@@ -1,14 +1,14 @@
 /** The protocol's first step, without the waiting: what a pod may have right now. */
 
-import type { CredentialQuery, Grant, Offer } from '../../shared/contract/protocol.ts';
+import type { AppStatus, CredentialQuery, Grant, Offer, OfferCall } from '../../shared/contract/protocol.ts';
 import { Refusal } from '../../shared/contract/refusal.ts';
-import { explainNoShell } from '../../shared/contract/reload-command.ts';
-import type { Pod, PodCredential } from '../cache/objects.ts';
+import type { Pod } from '../cache/objects.ts';
+import type { PodCredential } from '../cache/pod-credentials.ts';
+import { recordOf } from '../cache/record.ts';
 import { topic } from '../cache/topics.ts';
 import type { EventContent } from '../events/reasons.ts';
 import { checkPolicy, resolveRequestNames } from '../issuance/steps.ts';
 import { digest } from '../runtime/digest.ts';
-import { EVICTION_DISABLED } from './app-reports.ts';
 import type { LivePod } from './authenticate.ts';
 import type { Authorized } from './authorize.ts';
 import { authorize } from './authorize.ts';
@@ -22,7 +22,7 @@ export interface OfferDecision {
   reads: Set<string>;
 }
 
-export function decideOffer(context: ApiContext, live: LivePod, query: CredentialQuery): OfferDecision {
+export function decideOffer(context: ApiContext, live: LivePod, query: OfferCall): OfferDecision {
   const { namespace, name } = live.pod;
   const reads = new Set([
     topic('pod', name, namespace),
@@ -38,11 +38,8 @@ export function decideOffer(context: ApiContext, live: LivePod, query: Credentia
       issuerTrust: context.issuerBundle(),
       grant: grantFor(authorized),
       probeRoots: authorized.probeRoots,
+      app: appStatusOf(live.pod, query),
     };
-    const evicts = query.request.evict || credentialOf(live.pod, query)?.evicts;
-    if (evicts && !context.settings.eviction) problems.push({ reason: 'EvictionDisabled', message: EVICTION_DISABLED });
-    const { runnerWithoutShell } = live.pod;
-    if (runnerWithoutShell) problems.push({ reason: 'ReloadNeedsShell', message: explainNoShell(runnerWithoutShell) });
     const version = digest(JSON.stringify(content));
     return { version, outcome: { version, ...content }, problems, reads };
   } catch (error) {
@@ -58,9 +55,16 @@ export function credentialOf({ credentials }: Pod, { request }: CredentialQuery)
   return credentials.find((each) => each.name === request.credential && each.class === request.class);
 }
 
-/** Whether a running pod asks again for one of its own credentials. */
-export function isRenewal(pod: Pod | undefined, query: CredentialQuery): boolean {
-  return Boolean(pod && query.renewal && !query.request.probeRoot && credentialOf(pod, query));
+function appStatusOf(pod: Pod, call: OfferCall): AppStatus | undefined {
+  const credential = call.appPhase && credentialOf(pod, call);
+  if (!credential) return undefined;
+  // A pod that turns unready later changes no offer.
+  const isReady = call.appPhase === 'ready' || pod.readySince !== undefined;
+  return {
+    phase: isReady ? 'ready' : credential.running > 0 ? 'running' : 'waiting',
+    restarts: credential.restarts,
+    tryPorts: recordOf(pod, credential.name)?.tryPorts,
+  };
 }
 
 function grantFor({ request, kind }: Authorized): Grant {

@@ -6,7 +6,6 @@ import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify';
 import { type RefusalBody, ROUTES } from '../../shared/contract/protocol.ts';
 import { Refusal } from '../../shared/contract/refusal.ts';
 import type { RateLimiter } from '../budgets/rate-limiter.ts';
-import { evict, reportReload, reportServed } from './app-reports.ts';
 import { Bodies } from './bodies.ts';
 import { Connections } from './connections.ts';
 import type { ApiContext } from './context.ts';
@@ -14,6 +13,7 @@ import { recordRefusal, toRefusal } from './errors.ts';
 import { sendHeartbeats } from './heartbeat.ts';
 import { issueAndRecord } from './issue.ts';
 import type { LongPolls } from './long-polls.ts';
+import { askForEviction, reportReload, reportServed } from './previous-release.ts';
 import { credentialCall, evictionCall, offerCall, reloadCall, servedCall } from './schemas.ts';
 import type { TokenAuthenticator } from './tokens/authenticator.ts';
 import type { Caller } from './tokens/caller.ts';
@@ -102,13 +102,14 @@ export function addRoutes(
   });
 
   server.post(ROUTES.eviction, async (request, reply) => {
-    await evict(context, request.caller, await bodies.read(request, evictionCall));
+    await askForEviction(context, request.caller, await bodies.read(request, evictionCall));
     return reply.code(204).send();
   });
 
   server.setErrorHandler(async (error: FastifyError, request, reply) => {
     const refusal = toRefusal(error);
-    recordRefusal(context, refusal);
+    // A sidecar hangs up on its poll when its pod ends, or when it has more to report. That is no error of the issuer's.
+    if (!request.socket.destroyed || refusal.code !== 'Unavailable') recordRefusal(context, refusal);
     // Closing a connection with unread bytes resets it, and the caller would lose the reason.
     if (!request.raw.complete)
       await finished(request.raw.resume(), { signal: AbortSignal.timeout(DRAIN_MS) }).catch(() => {});

@@ -2,13 +2,15 @@
 
 import { z } from 'zod';
 import { kerberosService } from '../../shared/annotations/values.ts';
+import { TRUST_CHECK_RESULTS } from '../../shared/contract/app-report.ts';
 import { LIMITS } from '../../shared/contract/names.ts';
 import {
+  APP_PHASES,
   type CredentialCall,
   type EvictionCall,
+  MAX_REPORT_DELAY_MS,
   MAX_WAIT_SECONDS,
   type OfferCall,
-  PROBE_RESULTS,
   type ReloadCall,
   type ServedCall,
 } from '../../shared/contract/protocol.ts';
@@ -17,6 +19,7 @@ import { isDnsLabel, isObjectName } from '../../shared/values/dns.ts';
 import { canonicalIp } from '../../shared/values/ip.ts';
 import { describeIssue } from '../../shared/values/schema-issue.ts';
 import { USAGES } from '../../shared/x509/profile.ts';
+import { appReport } from '../cache/record.ts';
 import { parsed } from '../policy/fields.ts';
 
 export const MAX_BODY_BYTES = 2 ** 20;
@@ -51,12 +54,20 @@ export const offerCall: z.ZodType<OfferCall> = ask.extend({
     .min(0)
     .transform((seconds) => Math.min(seconds, MAX_WAIT_SECONDS))
     .optional(),
+  appPhase: z.enum(APP_PHASES).optional(),
+  // A report that cannot be read must not stop the renewals.
+  report: appReport.optional().catch(undefined),
+  reportDelayMs: z
+    .number()
+    .min(0)
+    .transform((ms) => Math.min(ms, MAX_REPORT_DELAY_MS))
+    .optional(),
   trust: z
     .object({
-      addedAt: z.number().optional(),
+      addedAt: z.number().min(0).max(2.5e14).optional(),
       loaded: z.boolean(),
       // A newer sidecar may know more results.
-      probe: z.enum(PROBE_RESULTS).catch('unknown').optional(),
+      probe: z.enum(TRUST_CHECK_RESULTS).catch('unknown').optional(),
     })
     .optional(),
 });

@@ -1,14 +1,17 @@
 /** Kubernetes objects, trimmed to the fields that names may come from. What is not here cannot reach a certificate. */
 
-import type { V1Namespace, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
+import type { V1ContainerStatus, V1Namespace, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
 import type { KubeObject } from '../../kube/cluster.ts';
-import type { Listener, PodListeners } from '../../kube/resources.ts';
-import { filesVolumeName, sidecarConfigOf } from '../../shared/contract/injected-pod.ts';
-import { LIMITS, SIDECAR_NAME } from '../../shared/contract/names.ts';
+import type { Condition, Listener, PodListeners } from '../../kube/resources.ts';
+import { HEALTHY_CONDITION, LIMITS, RECORD_ANNOTATION, SIDECAR_NAME } from '../../shared/contract/names.ts';
 import { type OnceProgress, onceProgressOf } from '../../shared/contract/once.ts';
-import { isRunnerName, runnerWithoutShell } from '../../shared/contract/reload-command.ts';
+import { runnerWithoutShell } from '../../shared/contract/reload-command.ts';
+import { timestamp } from '../../shared/process/clock.ts';
 import { canonicalIps } from '../../shared/values/ip.ts';
 import { type PackedLabels, packLabels } from './labels.ts';
+import { credentialsOf, type PodCredential } from './pod-credentials.ts';
+import { MAX_MESSAGE_LENGTH, type PodRecord, readRecord } from './record.ts';
+import { type Spared, whySpared } from './spared.ts';
 import { type Claim, claimsOf } from './volume-claims.ts';
 
 export type Labels = Record<string, string>;
@@ -17,6 +20,8 @@ export interface Pod {
   namespace: string;
   name: string;
   uid: string;
+  /** Its resource version, which makes each write to it a compare-and-swap. */
+  version: string;
   labels: PackedLabels;
   serviceAccount: string;
   nodeName?: string;
@@ -30,8 +35,14 @@ export interface Pod {
   /** When its grace period ends, if it is terminating. */
   deletedAt?: number;
   createdAt: number;
-  /** The UID of the pod's controller. */
-  owner?: string;
+  /** The pod's controller. */
+  owner?: Owner;
+  spared?: Spared;
+  /** The start gate has let the app through. */
+  hasStarted: boolean;
+  record?: PodRecord;
+  /** The condition `podtls.io/Healthy`. */
+  health?: Condition;
   /** Undefined while the pod is not ready. */
   readySince?: number;
   credentials: PodCredential[];
@@ -43,16 +54,11 @@ export interface Pod {
   claims?: Claim[];
 }
 
-/** One credential that the webhook has frozen into a pod. */
-export interface PodCredential {
+export interface Owner {
+  /** `Kind` for one of Kubernetes' own workloads, and else `Kind.group`. */
+  kind: string;
   name: string;
-  class: string;
-  /** Whether the credential has `on-trust-change: evict`. */
-  evicts: boolean;
-  /** Whether the credential has `reload: evict`. */
-  evictsForRenewal?: true;
-  /** The earliest start time of the running containers that mount the credential. Undefined if none runs. */
-  appStartedAt?: number;
+  uid: string;
 }
 
 export interface Service {
@@ -81,16 +87,19 @@ export interface Namespace {
 
 /** A Service with a longer selector is taken to select no pod. */
 const MAX_SELECTOR_LABELS = 64;
-/** An editor may write any text as an owner's UID. */
-const MAX_UID_LENGTH = 64;
+/** An editor may write any text in an owner reference. */
+const MAX_OWNER_LENGTH = 253;
 
 export function trimPod(pod: V1Pod): Pod {
   const { metadata = {}, spec, status } = pod;
   const ready = status?.conditions?.find((each) => each.type === 'Ready' && each.status === 'True');
+  const owner = ownerOf(pod);
+  const once = onceProgressOf(pod);
   return {
     namespace: metadata.namespace ?? '',
     name: metadata.name ?? '',
     uid: metadata.uid ?? '',
+    version: metadata.resourceVersion ?? '',
     labels: packLabels(metadata.labels),
     serviceAccount: spec?.serviceAccountName ?? 'default',
     nodeName: spec?.nodeName,
@@ -102,36 +111,50 @@ export function trimPod(pod: V1Pod): Pod {
     terminating: metadata.deletionTimestamp !== undefined,
     deletedAt: metadata.deletionTimestamp && timeOf(metadata.deletionTimestamp),
     createdAt: timeOf(metadata.creationTimestamp),
-    owner: metadata.ownerReferences?.find(({ controller, uid }) => controller && uid.length <= MAX_UID_LENGTH)?.uid,
+    owner,
+    spared: whySpared(pod, owner?.kind),
+    hasStarted: once ? once.written !== undefined : hasPassedGate(pod),
+    record: readRecord(metadata.annotations?.[RECORD_ANNOTATION], metadata.uid),
+    health: healthOf(pod),
     readySince: ready && timeOf(ready.lastTransitionTime),
     credentials: credentialsOf(pod),
     runnerWithoutShell: runnerWithoutShell(status?.initContainerStatuses),
-    once: onceProgressOf(pod),
+    once,
     claims: claimsOf(pod),
   };
 }
 
-function credentialsOf(pod: V1Pod): PodCredential[] {
-  const { spec, status } = pod;
-  const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
-  const starts = new Map(statuses.map(({ name, state }) => [name, state?.running?.startedAt]));
-  const running = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].filter(
-    ({ name }) => name !== SIDECAR_NAME && !isRunnerName(name) && starts.get(name),
+function ownerOf({ metadata }: V1Pod): Owner | undefined {
+  const reference = metadata?.ownerReferences?.find(({ controller }) => controller);
+  if (!reference) return undefined;
+  const { apiVersion = '', name = '', uid } = reference;
+  const isBuiltIn = ['v1', 'apps/v1', 'batch/v1'].includes(apiVersion);
+  const kind = isBuiltIn ? reference.kind : `${reference.kind}.${apiVersion.split('/')[0]}`;
+  const cut = (text: string): string => text.slice(0, MAX_OWNER_LENGTH);
+  return { kind: cut(kind), name: cut(name), uid: cut(uid) };
+}
+
+/** A sidecar that restarts is not `started` for a moment, while the app goes on. */
+function hasPassedGate({ status }: V1Pod): boolean {
+  const hasRun = ({ state, restartCount }: V1ContainerStatus): boolean =>
+    Boolean(state?.running || state?.terminated || restartCount);
+  return Boolean(
+    status?.initContainerStatuses?.some(({ name, started }) => name === SIDECAR_NAME && started) ||
+      status?.containerStatuses?.some(hasRun),
   );
-  const configs = sidecarConfigOf(pod)?.credentials.slice(0, LIMITS.credentialsPerPod) ?? [];
-  return configs.map(({ request, onTrustChange }) => {
-    const volume = filesVolumeName({ name: request.credential });
-    const times = running
-      .filter(({ volumeMounts }) => volumeMounts?.some(({ name }) => name === volume))
-      .map(({ name }) => timeOf(starts.get(name)));
-    return {
-      name: request.credential,
-      class: request.class,
-      evicts: onTrustChange === 'evict',
-      ...(request.evict === true && { evictsForRenewal: true }),
-      appStartedAt: times.length > 0 ? times.reduce((a, b) => Math.min(a, b)) : undefined,
-    };
-  });
+}
+
+function healthOf({ status }: V1Pod): Condition | undefined {
+  const found = status?.conditions?.find(({ type }) => type === HEALTHY_CONDITION);
+  if (!found) return undefined;
+  const { type, reason, message, lastTransitionTime } = found;
+  return {
+    type,
+    status: found.status,
+    reason,
+    message: message?.slice(0, MAX_MESSAGE_LENGTH),
+    lastTransitionTime: timestamp(timeOf(lastTransitionTime)),
+  };
 }
 
 function timeOf(time: Date | string | undefined): number {

@@ -41,12 +41,13 @@ import { topic } from './topics.ts';
 export interface WorkloadListener {
   /** Something has changed that the trust ConfigMaps are made from. */
   trustInputChanged(): void;
-  podChanged(pod: Pod): void;
+  namespaceChanged(): void;
+  podChanged(key: string, now: Pod | undefined, before: Pod | undefined): void;
 }
 
 const MIB = 2 ** 20;
-/** About 30,000 usual pods, and 20,000 objects of each other kind. */
-const POD_BYTES_PER_NAMESPACE = 32 * MIB;
+/** About 25,000 usual pods, and 20,000 objects of each other kind. */
+const POD_BYTES_PER_NAMESPACE = 48 * MIB;
 const BYTES_PER_NAMESPACE = 10 * MIB;
 
 export class Workloads {
@@ -63,7 +64,7 @@ export class Workloads {
   readonly #index = new SelectorIndex();
   #listeners: { informer: Informer<PodListeners, Record<string, Listener>>; stop: AbortController } | undefined;
 
-  constructor(runtime: Runtime, topics: Topics, { trustInputChanged, podChanged }: WorkloadListener) {
+  constructor(runtime: Runtime, topics: Topics, { trustInputChanged, namespaceChanged, podChanged }: WorkloadListener) {
     this.#runtime = runtime;
     this.#topics = topics;
     const announce = (kind: TopicKind) => (key: string) => topics.publish(topic(kind, key));
@@ -75,8 +76,7 @@ export class Workloads {
       bytesPerNamespace: POD_BYTES_PER_NAMESPACE,
       changed(key, now, before) {
         announce('pod')(key);
-        const pod = now ?? before;
-        if (pod) podChanged(pod);
+        podChanged(key, now, before);
       },
     });
     this.serviceAccounts = new Informer(runtime, {
@@ -92,6 +92,7 @@ export class Workloads {
       trim: trimNamespace,
       changed(key) {
         announce('namespace')(key);
+        namespaceChanged();
         trustInputChanged();
       },
     });

@@ -1,4 +1,4 @@
-/** Starts the informers, then the controllers: of classes and their CAs, of podtls's own TLS, and of published trust. */
+/** Starts the informers, then the controllers: of classes and their CAs, of podtls's own TLS, of published trust, and of pods. */
 
 import type { AnyInformer } from '../../kube/informer.ts';
 import type { ServingPair } from '../../shared/process/serving.ts';
@@ -10,7 +10,8 @@ import type { EventRecorder } from '../events/recorder.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { SourceRegistry } from '../sources/registry.ts';
 import { ClassController } from './class/controller.ts';
-import { OncePods } from './pods/once-pods.ts';
+import { Evictor, type EvictorContext } from './pods/evictor.ts';
+import { HealthController } from './pods/health.ts';
 import { ReconcileLoop } from './reconcile-loop.ts';
 import { ServingReconciler } from './serving-reconciler.ts';
 import { TrustPublisher } from './trust-bundles/publisher.ts';
@@ -19,20 +20,25 @@ import { TrustPublisher } from './trust-bundles/publisher.ts';
 const POD_LIST_MS = 1000;
 const MS_PER_POD = 2;
 
+export interface ManagerHooks extends Pick<EvictorContext, 'whyNotServed'> {
+  pairChanged(pair: ServingPair): void;
+}
+
 export class ControllerManager {
   readonly workloads: Workloads;
   readonly classes: ClassController;
   readonly serving: ServingReconciler;
   readonly publisher: TrustPublisher;
   readonly sources: SourceRegistry;
+  readonly health: HealthController;
   readonly #runtime: Runtime;
   readonly #own: OwnObjects;
   readonly #trustLoop: ReconcileLoop;
   readonly #servingLoop: ReconcileLoop;
-  readonly #onceLoop: ReconcileLoop;
+  readonly #evictor: Evictor | undefined;
   #started = false;
 
-  constructor(runtime: Runtime, topics: Topics, events: EventRecorder, pairChanged: (pair: ServingPair) => void) {
+  constructor(runtime: Runtime, topics: Topics, events: EventRecorder, { pairChanged, whyNotServed }: ManagerHooks) {
     this.#runtime = runtime;
     const wakeTrust = (): void => this.#trustLoop.wake();
     const trustChanged = (changed: string): void => {
@@ -41,9 +47,12 @@ export class ControllerManager {
     };
     this.workloads = new Workloads(runtime, topics, {
       trustInputChanged: wakeTrust,
-      podChanged: ({ credentials }) => {
-        for (const each of credentials) this.classes.evidenceOf(each.class)?.podChanged();
+      podChanged: (key, now, before) => {
+        const classes = [...(now?.credentials ?? []), ...(before?.credentials ?? [])].map((each) => each.class);
+        for (const name of new Set(classes)) this.classes.podsOf(name)?.podChanged(key, now);
+        this.health.podChanged(now, before);
       },
+      namespaceChanged: () => this.classes.namespacesChanged(),
     });
     this.#own = new OwnObjects(
       runtime,
@@ -65,6 +74,7 @@ export class ControllerManager {
       workloads: this.workloads,
       events,
       isPublished: publisher.isServingRootPublished.bind(publisher),
+      rootsChanged: (name: string) => this.health.classChanged(name),
       publicationOf: publisher.publicationOf.bind(publisher),
     };
     this.classes = new ClassController(context, this.sources, (name) => trustChanged(topic('class', name)));
@@ -72,8 +82,10 @@ export class ControllerManager {
       pairChanged,
       trustChanged: () => trustChanged(topic('issuer-trust')),
     });
-    const oncePods = new OncePods(runtime, this.workloads, events);
-    this.#onceLoop = new ReconcileLoop('once', () => oncePods.reconcile());
+    this.health = new HealthController({ ...context, rootsOf: (name) => this.classes.podsOf(name)?.roots });
+    this.#evictor = runtime.settings.eviction
+      ? new Evictor({ ...context, health: this.health, whyNotServed })
+      : undefined;
     this.#servingLoop = new ReconcileLoop('serving', () => this.serving.reconcile());
     this.#trustLoop = new ReconcileLoop('trust', () => publisher.publish(this.classes.all(), this.serving.bundle));
   }
@@ -83,7 +95,8 @@ export class ControllerManager {
   }
 
   get informers(): AnyInformer[] {
-    return [...this.workloads.informers, ...this.#own.informers, ...this.sources.informers];
+    const ofEvictor = this.#evictor ? [this.#evictor.webhook] : [];
+    return [...this.workloads.informers, ...this.#own.informers, ...this.sources.informers, ...ofEvictor];
   }
 
   /** The caches without which no pod is served. */
@@ -105,7 +118,8 @@ export class ControllerManager {
     this.classes.sync();
     void this.#servingLoop.run(this.#runtime);
     void this.#trustLoop.run(this.#runtime);
-    void this.#onceLoop.run(this.#runtime);
+    void this.health.loop.run(this.#runtime);
+    void this.#evictor?.loop.run(this.#runtime);
     await this.#until(() => this.serving.pair !== undefined);
   }
 

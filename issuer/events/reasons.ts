@@ -1,6 +1,6 @@
 import type { RefusalCode } from '../../shared/contract/refusal.ts';
 
-/** The reasons of Events other than refusals, each with its Event type. */
+/** The reasons of Events and of a pod's condition, other than refusals, each with its Event type. */
 export const EVENT_TYPES = {
   LifetimeCapped: 'Warning',
   CAExpiring: 'Warning',
@@ -14,7 +14,15 @@ export const EVENT_TYPES = {
   InitContainerWaiting: 'Warning',
   CertificateExpiring: 'Warning',
   RenewalRefused: 'Warning',
+  RenewalOverdue: 'Warning',
+  CertificateExpired: 'Warning',
+  FilesNotReread: 'Warning',
+  FilesChanged: 'Warning',
+  AppNotObserved: 'Warning',
+  NotReported: 'Warning',
   IssuerFault: 'Warning',
+  CredentialsCurrent: 'Normal',
+  ReplacementPlanned: 'Normal',
   EvictedForTrust: 'Normal',
   ServedCertificateCurrent: 'Normal',
   EvictedForRenewal: 'Normal',

@@ -25,7 +25,7 @@ export class EventWriter {
   readonly #runtime: Runtime;
   /** About 100 writes a second for one namespace. */
   readonly limiter = new ConcurrencyLimiter({
-    what: 'Events and evictions',
+    what: 'Events, verdicts and evictions',
     total: 10,
     perNamespace: 4,
     waiting: 1000,

@@ -67,7 +67,7 @@ export function describeCredential(name: string, annotated: StatedOptions): Cred
       trustOnly: options['trust-only'] || undefined,
       kerberosServices: options['kerberos-services'],
       hosts: options.hosts,
-      evict: methodOf(options.reload).evicts,
+      evict: methodOf(options.reload).evicts === 'always' || undefined,
       proxy: options.proxy && true,
       proxyClients: options['proxy-clients'] && true,
     },

@@ -37,7 +37,8 @@ export interface CredentialOptions {
   containers?: string[];
   'file-names'?: Partial<Record<FileName, string>>;
   'key-mode'?: number;
-  reload?: Reload;
+  /** Undefined for `none`. */
+  reload: Reload | undefined;
   'reload-container'?: string;
   'verify-port'?: VerifyPort[];
   'verify-grace'?: number;
@@ -84,7 +85,7 @@ export interface Declaration<Value = unknown> {
 
 type Declarations<Options> = {
   [Name in keyof Required<Options>]: Declaration<NonNullable<Options[Name]>> &
-    (undefined extends Options[Name] ? unknown : { default: Options[Name] });
+    (Partial<Pick<Options, Name>> extends Pick<Options, Name> ? unknown : { default: Options[Name] });
 };
 
 const always = (): boolean => true;
@@ -118,10 +119,11 @@ export const CREDENTIAL_OPTIONS: Declarations<CredentialOptions> = {
   'proxy-max-connections': { read: proxyMaxConnections, default: 640, conflict: withoutProxy, servesProxy: true },
   reload: {
     read: reload,
+    default: { kind: 'auto' },
     isVerbatim: RELOAD_METHODS.exec.matches,
-    conflict: (setting, stated) => methodOf(setting).evicts && withoutOwnCertificate(stated),
+    conflict: (setting, stated) => methodOf(setting).evicts === 'always' && withoutOwnCertificate(stated),
     needsSidecar: (setting) => methodOf(setting).tellsApp === true,
-    withoutSidecar: 'evict or none',
+    withoutSidecar: 'auto, evict or none',
   },
   'reload-container': {
     read: read.objectName,
@@ -136,7 +138,7 @@ export const CREDENTIAL_OPTIONS: Declarations<CredentialOptions> = {
   },
   'verify-grace': {
     read: read.verifyGrace,
-    conflict: (_seconds, stated) => !stated['verify-port'] && !stated.app && ['verify-port', 'name the ports to check'],
+    conflict: (_seconds, stated) => (stated.app ? undefined : withoutOwnCertificate(stated)),
     needsSidecar: always,
   },
   'on-trust-change': {

@@ -1,4 +1,4 @@
-import { DEFAULT_CREDENTIAL, INJECT_ANNOTATION, LIMITS } from '../contract/names.ts';
+import { DEFAULT_CREDENTIAL, INJECT_ANNOTATION, LIMITS, RECORD_ANNOTATION } from '../contract/names.ts';
 import { isDnsLabel } from '../values/dns.ts';
 import { InvalidValue, quote } from '../values/errors.ts';
 import { nearest } from '../values/nearest.ts';
@@ -27,7 +27,8 @@ export function parseAnnotations(annotations: Record<string, string> = {}): PodR
   const further = new Map<string, Record<string, unknown>>();
   for (const [key, text] of Object.entries(annotations)) {
     const [, name, option] = OUR_KEY.exec(key) ?? [];
-    if (option === undefined) continue;
+    // The issuer writes the record, and a copy of a running pod still has it.
+    if (option === undefined || key === RECORD_ANNOTATION) continue;
     const value = readValue(key, text, declarationOf(key, name, option));
     if (name === undefined) defaults[option] = value;
     else further.set(name, { ...further.get(name), [option]: value });

@@ -8,8 +8,8 @@ const LOOPBACK = /^(?:localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
 export interface ReloadEffects<Setting extends Reload = Reload> {
   /** The sidecar tells the running app of new files. */
   tellsApp?: true;
-  /** The issuer replaces the pod, and the app gets new files by starting again. */
-  evicts?: true;
+  /** The issuer replaces the pod before its certificate expires: every time, or only if the app has not taken a new one. */
+  evicts?: 'always' | 'ifStale';
   /** The pod gets one process namespace, and the sidecar runs as the app's user. */
   signalsProcess?: true;
   /** The pod gets a container from the app's image, which runs this command. */
@@ -40,7 +40,8 @@ export const RELOAD_METHODS: { [Kind in Reload['kind']]: ReloadDeclaration<Reloa
     tellsApp: true,
     command: (setting) => setting.command,
   },
-  evict: { form: 'evict', matches: (text) => /^evict$/i.test(text), read: () => ({ kind: 'evict' }), evicts: true },
+  evict: { form: 'evict', matches: (text) => /^evict$/i.test(text), read: () => ({ kind: 'evict' }), evicts: 'always' },
+  auto: { form: 'auto', matches: (text) => /^auto$/i.test(text), read: () => ({ kind: 'auto' }), evicts: 'ifStale' },
 };
 
 export function methodOf(setting: Reload | undefined): ReloadEffects {

@@ -9,8 +9,6 @@ import { splitList, unique } from '../values/list.ts';
 import { milliUnits } from '../values/quantity.ts';
 import { formatNameEntry, NAME_ENTRY_FORMS, parseNameEntries } from './name-entry.ts';
 
-const MAX_VERIFY_PORTS = 8;
-
 export function keyword<T extends string>(allowed: readonly T[]): (text: string) => T {
   return (text) => {
     const found = allowed.find((word) => word === text.toLowerCase());
@@ -63,7 +61,7 @@ export function metricsPort(text: string): number | 'off' {
 
 export function verifyPorts(text: string): VerifyPort[] | undefined {
   if (text.toLowerCase() === 'none') return undefined;
-  const all = listOf(verifyPort, MAX_VERIFY_PORTS)(text);
+  const all = listOf(verifyPort, LIMITS.verifyPorts)(text);
   const ports = [...new Map(all.map((each) => [each.port, each])).values()];
   const clash = all.find((each) =>
     ports.some(({ port, protocol }) => port === each.port && protocol !== each.protocol),

@@ -9,6 +9,10 @@ export const INJECTED_LABEL = 'podtls.io/injected';
 /** Set to "true" where the webhook, and not the pod's author, has turned on `shareProcessNamespace`. */
 export const SHARED_PROCESSES_LABEL = 'podtls.io/shared-processes';
 
+/** The condition in which the issuer gives its verdict on a pod, and the annotation that holds the evidence for it. */
+export const HEALTHY_CONDITION = 'podtls.io/Healthy';
+export const RECORD_ANNOTATION = 'podtls.io/record';
+
 /** On a class, or on the serving CA's Secret: each new value starts a staged rotation. */
 export const ROTATE_ANNOTATION = 'podtls.io/rotate';
 /** In the same places: lists the IDs of roots to drop at once. */
@@ -63,6 +67,7 @@ export const LIMITS = {
   hostsPerPod: 5000,
   csrsPerRequest: 100,
   kerberosServices: 16,
+  verifyPorts: 8,
   minLifetimeSeconds: 10,
 } as const;
 

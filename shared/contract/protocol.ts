@@ -4,18 +4,21 @@
  */
 
 import type { Identity, Usage } from '../x509/profile.ts';
+import type { AppReport, TrustCheckResult } from './app-report.ts';
 import type { ClientIdentityRules } from './proxy.ts';
 import type { RefusalCode } from './refusal.ts';
 
 export const ROUTES = {
   offer: '/v1/offer',
   credential: '/v1/credential',
+  // Only sidecars of release 0.2.0 call these three.
   served: '/v1/served',
   reload: '/v1/reload',
   eviction: '/v1/eviction',
 } as const;
 
 export const MAX_WAIT_SECONDS = 60;
+export const MAX_REPORT_DELAY_MS = 120_000;
 
 /** Asks for a `102 Processing` at this interval until the answer is ready. */
 export const HEARTBEAT_HEADER = 'podtls-heartbeat-ms';
@@ -68,24 +71,30 @@ export interface OfferCall extends CredentialQuery {
   known?: string;
   /** 0 to MAX_WAIT_SECONDS. */
   waitSeconds?: number;
-  /** It describes the files that were made from the `known` offer. */
-  trust?: TrustReport;
+  /** The furthest phase of the app that the sidecar knows of. With it, the offer has `app`. */
+  appPhase?: AppPhase;
+  /** Absent until the first files are written. */
+  report?: AppReport;
+  /** The report is likely to change within this time, so the issuer need not store it sooner. */
+  reportDelayMs?: number;
+  /** Sent by a sidecar of release 0.2.0 in place of `report`. It describes the files that were made from the `known` offer. */
+  trust?: { addedAt?: number; loaded: boolean; probe?: TrustCheckResult };
 }
 
-export const PROBE_RESULTS = ['pending', 'trusted', 'rejected', 'unknown'] as const;
-export type ProbeResult = (typeof PROBE_RESULTS)[number];
+/** `running` once a container that has the files runs, and `ready` from the moment that the pod is first Ready. */
+export const APP_PHASES = ['waiting', 'running', 'ready'] as const;
+export type AppPhase = (typeof APP_PHASES)[number];
 
-/** The sidecar's evidence of whether the app trusts every root in its files. */
-export interface TrustReport {
-  /** When the files last gained one of their roots, by the node's clock. Absent if the first files held them all. */
-  addedAt?: number;
-  /** The app has reloaded since then, or states that it rereads its roots. */
-  loaded: boolean;
-  /** How the app answered a client certificate from the newest root. Absent if there is nothing to probe. */
-  probe?: ProbeResult;
+/** What only the API server knows about the app. */
+export interface AppStatus {
+  phase: AppPhase;
+  /** Of all containers that have the files. */
+  restarts: number;
+  /** The pod is about to be evicted. While the files have this serial, the sidecar should try each declared port once. */
+  tryPorts?: string;
 }
 
-/** The IDs of the roots from which a sidecar may get certificates to probe its app with. */
+/** The IDs of the roots from which a sidecar may get certificates to check its app with. */
 export interface ProbeRoots {
   newest: string;
   /** An older root. An app that rejects this one too may be rejecting something other than the root. */
@@ -101,6 +110,7 @@ export interface Offer {
   grant: Grant;
   /** Set while a managed CA has several roots, if the class allows client certificates. */
   probeRoots?: ProbeRoots;
+  app?: AppStatus;
 }
 
 /** One certificate that the pod may have. `host` is set for an outside machine, and names its folder. */

@@ -12,20 +12,24 @@ export const REQUESTS_FILE = 'requests';
 export const STATUS_FILE = 'status';
 /** Holds the end of the output, then a line with the ID, once all that the command started has closed it. */
 export const OUTPUT_FILE = 'output';
+/** Holds the ID of the latest run at the time that the shell itself last got a signal. */
+export const SIGNALLED_FILE = 'signalled';
 
 /**
  * For `sh -c SCRIPT NAME FOLDER COMMAND`, in any POSIX shell. It is PID 1, and so needs the trap to end with a Job.
  * The pipe is open for writing too, so that reading it blocks and never ends. setsid gives the command a process
- * group, so that the time limit ends its children too.
+ * group, so that the time limit ends its children too. A command that takes PID 1 for the app, as `nginx -s reload` does,
+ * signals this shell and exits with 0, so the shell notes each signal.
  */
-export const RUNNER_SCRIPT = `trap 'exit 0' TERM INT
+export const RUNNER_SCRIPT = `podtls_note='echo "$podtls_last" >"$podtls_folder/${SIGNALLED_FILE}"'; podtls_folder=$1
+trap "$podtls_note" HUP QUIT USR1 USR2 WINCH; trap "$podtls_note; exit 0" TERM INT
 rm -f "$1/${REQUESTS_FILE}" "$1/pid"; mkfifo -m 622 "$1/${REQUESTS_FILE}" || exit
 exec 3<>"$1/${REQUESTS_FILE}"
 while :; do
   read -r podtls_run <&3 || continue
   { read -r podtls_pid <"$1/pid" && { kill -9 "-$podtls_pid" || kill -9 "$podtls_pid"; }; } 2>/dev/null
   [ -n "$podtls_run" ] || continue
-  rm -f "$1/${OUTPUT_FILE}"
+  podtls_last=$podtls_run; rm -f "$1/${OUTPUT_FILE}"
   {
     $(command -v setsid) sh -c "$2" </dev/null 2>&1 3<&- &
     echo $! >"$1/pid"; wait $!; podtls_code=$?; : >"$1/pid"

@@ -36,7 +36,8 @@ export type Reload =
   | { kind: 'http'; url: string }
   | { kind: 'signal'; signal: NodeJS.Signals; process: string }
   | { kind: 'exec'; command: string }
-  | { kind: 'evict' };
+  | { kind: 'evict' }
+  | { kind: 'auto' };
 
 export type ReloadOf<Kind extends Reload['kind']> = Extract<Reload, { kind: Kind }>;
 
@@ -70,13 +71,26 @@ export interface CredentialConfig {
   fileNames?: Partial<Record<FileName, string>>;
   /** The environment variable that holds the PKCS#12 password. Without it, the password is `changeit`. */
   passwordEnv?: string;
+  /** Absent for `none`. */
   reload?: Reload;
+  /**
+   * Which of the app's mounts of the files are writable, and so show a read by its access time. Absent if none is.
+   * `mayChown` says that a container may start as root, and could take over the folder.
+   */
+  writableMounts?: { all: boolean; mayChown: boolean };
   /** Where the sidecar has the volume that it shares with the container that runs the reload command. */
   runnerDirectory?: string;
+  /** The ports to check after each change of the files. */
   verifyPorts?: VerifyPort[];
+  /** No annotation or preset states `verifyPorts`: they are those that the pod marks as TLS. */
+  arePortsInferred?: boolean;
+  /** The pod's other TCP ports. A ClientHello harms some servers, so they are tried only as the last step before an eviction. */
+  otherPorts?: number[];
   verifyGraceSeconds?: number;
   preset?: AppliedPreset;
   onTrustChange: OnTrustChange;
+  /** An annotation or the preset states `onTrustChange`. */
+  isTrustChangeStated?: boolean;
   proxy?: ProxyConfig;
 }
 

@@ -16,23 +16,34 @@ export function appAddresses(podIPs: string[]): string[] {
   return ['127.0.0.1', ...podIPs, '::1'];
 }
 
-/** The DER of the certificate that the app serves. */
-export function servedCertificate(addresses: string[], target: VerifyPort, client: ClientIdentity): Promise<Buffer> {
-  return withApp(addresses, target, client, readCertificate);
+/** The DER of the certificate that the app serves. With `onlyOnce`, it stops at the first address that listens. */
+export function servedCertificate(
+  addresses: string[],
+  verifyPort: VerifyPort,
+  client: ClientIdentity,
+  onlyOnce = false,
+): Promise<Buffer> {
+  return withApp(addresses, verifyPort, client, readCertificate, onlyOnce);
+}
+
+/** Whether the server has answered a ClientHello with bytes of another protocol. */
+export function isNotTls(error: unknown): boolean {
+  return /^ERR_SSL_(?:WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG)$/.test(`${(error as NodeJS.ErrnoException).code}`);
 }
 
 /** Tries each address in turn, since an app may listen on only one. `use` gets a connection whose handshake has begun. */
 export async function withApp<T>(
   addresses: string[],
-  target: VerifyPort,
+  verifyPort: VerifyPort,
   { chain, key, identity, maxVersion }: ClientIdentity,
   use: (tls: TLSSocket) => Promise<T>,
+  onlyOnce = false,
 ): Promise<T> {
-  const { askForTls, countsAsFailedLogin } = PROTOCOLS[target.protocol];
+  const { askForTls, countsAsFailedLogin } = PROTOCOLS[verifyPort.protocol];
   let failure: unknown;
   for (const host of addresses) {
     const signal = AbortSignal.timeout(TIMEOUT_MS);
-    const socket = connect({ host, port: target.port, signal });
+    const socket = connect({ host, port: verifyPort.port, signal });
     let isListening = false;
     try {
       await once(socket, 'connect');
@@ -53,7 +64,7 @@ export async function withApp<T>(
       const cause = signal.aborted ? new Error(`no answer to a TLS handshake in ${TIMEOUT_MS / 1000}s`) : error;
       // An error from an address where the app listens is more useful than a refused connection elsewhere.
       failure = isListening ? cause : (failure ?? cause);
-      if (isListening && countsAsFailedLogin) break;
+      if (isListening && (onlyOnce || countsAsFailedLogin || isNotTls(error))) break;
     } finally {
       socket.on('error', () => {}).destroySoon();
     }

@@ -3,14 +3,11 @@ import { Agent, type ClientRequestArgs } from 'node:http';
 import {
   type CredentialCall,
   type Delivery,
-  type EvictionCall,
   HEARTBEAT_HEADER,
   type Offer,
   type OfferCall,
   type RefusalBody,
-  type ReloadCall,
   ROUTES,
-  type ServedCall,
 } from '../../shared/contract/protocol.ts';
 import type { IssuerEndpoint } from '../../shared/contract/sidecar-config.ts';
 import { connectToIssuer } from './connect.ts';
@@ -21,9 +18,6 @@ export interface Issuer {
   /** Undefined if the known offer still stands. */
   offer(call: OfferCall, signal: AbortSignal, timeouts?: Timeouts): Promise<Offer | undefined>;
   credential(call: CredentialCall, signal: AbortSignal, timeouts?: Timeouts): Promise<Delivery>;
-  served(call: ServedCall, signal: AbortSignal): Promise<void>;
-  reload(call: ReloadCall, signal: AbortSignal): Promise<void>;
-  eviction(call: EvictionCall, signal: AbortSignal): Promise<void>;
 }
 
 /** The issuer answered with a refusal. */
@@ -92,9 +86,6 @@ export function createIssuerClient(endpoint: IssuerEndpoint, trust: LearnedTrust
       return offer;
     },
     credential: (call, signal, timeouts) => post(ROUTES.credential, call, SIGNING_SECONDS, signal, timeouts),
-    served: (call, signal) => post(ROUTES.served, call, ANSWER_SECONDS, signal),
-    reload: (call, signal) => post(ROUTES.reload, call, ANSWER_SECONDS, signal),
-    eviction: (call, signal) => post(ROUTES.eviction, call, ANSWER_SECONDS, signal),
   };
 }
 

@@ -1,27 +1,37 @@
 /**
  * The kubelet's layout: each set of files is a generation folder, `..data` links to the current one, and each
  * visible name links through `..data`. One rename changes all of them.
+ *
+ * The app may be able to write in that folder, and could leave a link there to lead the sidecar into another volume. So
+ * everything is made and deleted in the work folder, which the app cannot reach, and only renames cross between the two.
  */
 import { randomBytes } from 'node:crypto';
 import {
   linkSync,
+  lstatSync,
   mkdirSync,
   readdirSync,
   readlinkSync,
   renameSync,
-  rmSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { type CredentialConfig, FILES_SUBDIRECTORY } from '../../shared/contract/sidecar-config.ts';
+import { markUnread } from './access-times.ts';
+import { discard, setFolderMode } from './folders.ts';
 import type { File } from './render.ts';
 
 export const DATA = '..data';
-const NEXT_DATA = '..data_tmp';
+export const WORK_SUBDIRECTORY = '.work';
+export const WRITABLE_FOLDER = 0o755;
 
 export function filesDirectory(volume: string): string {
   return join(volume, FILES_SUBDIRECTORY);
+}
+
+export function workDirectory(volume: string): string {
+  return join(volume, WORK_SUBDIRECTORY);
 }
 
 /** The folder that the app has mounted. */
@@ -29,53 +39,74 @@ export function mountedDirectory({ directory, layout }: CredentialConfig): strin
   return layout === 'files' ? directory : filesDirectory(directory);
 }
 
-export function currentGeneration(volume: string): string | undefined {
-  try {
-    return readlinkSync(join(filesDirectory(volume), DATA));
-  } catch {
-    return undefined;
-  }
+export function isGeneration(name: string): boolean {
+  return /^\.\.\d{14}\.[0-9a-f]{8}$/.test(name);
 }
 
-/** Writes a generation that nobody sees yet. A file that `isUnchanged` shares its memory with the current one. */
+export function currentGeneration(volume: string): string | undefined {
+  const name = linkTarget(join(filesDirectory(volume), DATA));
+  return name !== undefined && isGeneration(name) ? name : undefined;
+}
+
+/** Undefined for anything but a symbolic link. */
+export function linkTarget(path: string): string | undefined {
+  return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined;
+}
+
+/** Makes both folders, and removes whatever a killed write left in the work folder. */
+export function prepareVolume(volume: string): void {
+  mkdirSync(filesDirectory(volume), { recursive: true, mode: WRITABLE_FOLDER });
+  mkdirSync(workDirectory(volume), { recursive: true, mode: 0o700 });
+  removeAll(volume, workDirectory(volume), () => true);
+}
+
+/** Writes a generation in the work folder. A file that `isUnchanged` shares its memory with the current one. */
 export function writeGeneration(volume: string, files: File[], isUnchanged: (file: File) => boolean): string {
-  const directory = filesDirectory(volume);
   const generation = `..${new Date().toISOString().replace(/\D/g, '').slice(0, 14)}.${randomBytes(4).toString('hex')}`;
   for (const file of files) {
-    const path = join(directory, generation, file.path);
-    mkdirSync(dirname(path), { recursive: true, mode: 0o755 });
-    if (isUnchanged(file)) linkSync(join(directory, DATA, file.path), path);
-    else writeFileSync(path, file.content, { mode: file.mode, flag: 'wx' });
+    const path = join(workDirectory(volume), generation, file.path);
+    mkdirSync(dirname(path), { recursive: true, mode: WRITABLE_FOLDER });
+    if (isUnchanged(file)) linkSync(join(filesDirectory(volume), DATA, file.path), path);
+    else {
+      writeFileSync(path, file.content, { mode: file.mode, flag: 'wx' });
+      markUnread(path);
+    }
   }
   return generation;
 }
 
-export function swapTo({ directory: volume, layout }: CredentialConfig, generation: string): void {
+/** Moves a generation from the work folder into the app's, gives it `mode`, and makes it the current one. */
+export function swapTo({ directory: volume, layout }: CredentialConfig, generation: string, mode: number): void {
   const directory = filesDirectory(volume);
-  const names = readdirSync(join(directory, generation));
-  addLinks(directory, DATA, names);
+  const names = readdirSync(join(workDirectory(volume), generation));
+  renameSync(join(workDirectory(volume), generation), join(directory, generation));
+  setFolderMode(join(directory, generation), mode);
+  for (const name of names) placeLink(volume, join(directory, name), join(DATA, name));
   // The volume's root has the files already, and gets links to the folders.
-  if (layout !== 'files') addLinks(volume, FILES_SUBDIRECTORY, [DATA, ...names]);
+  const inRoot = new Set(readdirSync(volume));
+  for (const name of layout === 'files' ? [] : [DATA, ...names].filter((each) => !inRoot.has(each)))
+    placeLink(volume, join(volume, name), join(FILES_SUBDIRECTORY, name));
+  placeLink(volume, join(directory, DATA), generation);
 
-  rmSync(join(directory, NEXT_DATA), { force: true });
-  symlinkSync(generation, join(directory, NEXT_DATA));
-  renameSync(join(directory, NEXT_DATA), join(directory, DATA));
-
-  const kept = new Set([...names, FILES_SUBDIRECTORY]);
-  for (const folder of [directory, volume]) removeAll(folder, (name) => !kept.has(name) && !name.startsWith('..'));
+  const kept = new Set([...names, DATA]);
+  removeAll(volume, directory, (name) => !kept.has(name) && !isGeneration(name));
 }
 
-/** Removes every generation but these, with whatever a killed write left behind. */
+/** Removes every generation but these. */
 export function pruneGenerations(volume: string, kept: (string | undefined)[]): void {
-  removeAll(filesDirectory(volume), (name) => name.startsWith('..') && name !== DATA && !kept.includes(name));
+  removeAll(volume, filesDirectory(volume), (name) => isGeneration(name) && !kept.includes(name));
 }
 
-export function removeAll(folder: string, matches: (name: string) => boolean): void {
-  mkdirSync(folder, { recursive: true, mode: 0o755 });
-  for (const name of readdirSync(folder).filter(matches)) rmSync(join(folder, name), { recursive: true, force: true });
+/** Removes the matching entries of a folder of `volume`. */
+export function removeAll(volume: string, folder: string, matches: (name: string) => boolean): void {
+  for (const name of readdirSync(folder).filter(matches)) discard(join(folder, name), workDirectory(volume));
 }
 
-function addLinks(folder: string, through: string, names: string[]): void {
-  const present = new Set(readdirSync(folder));
-  for (const name of names) if (!present.has(name)) symlinkSync(join(through, name), join(folder, name));
+function placeLink(volume: string, path: string, target: string): void {
+  if (linkTarget(path) === target) return;
+  // A rename replaces anything but a folder.
+  if (lstatSync(path, { throwIfNoEntry: false })?.isDirectory()) discard(path, workDirectory(volume));
+  const draft = join(workDirectory(volume), 'link');
+  symlinkSync(target, draft);
+  renameSync(draft, path);
 }

@@ -1,12 +1,12 @@
 /** What the sidecar records about each generation, for its probe and for itself after a restart. */
 import { hash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { CredentialConfig, SidecarConfig } from '../../shared/contract/sidecar-config.ts';
 import { dnsLabelOf } from '../../shared/values/ip.ts';
 import { sameMembers } from '../../shared/values/list.ts';
 import { expiryOf, type Material } from '../renewal/material.ts';
-import { currentGeneration, filesDirectory } from './layout.ts';
+import { readUnnoticed } from './access-times.ts';
+import { currentGeneration, DATA, filesDirectory, linkTarget } from './layout.ts';
 import type { File } from './render.ts';
 import { StateStore } from './state-store.ts';
 
@@ -31,30 +31,36 @@ export function digestsOf(files: File[]): Published['digests'] {
 }
 
 export function readPublished(volume: string, state: StateStore): Published | undefined {
-  const text = state.read(currentGeneration(volume) ?? 'none');
-  return text ? JSON.parse(text) : undefined;
+  return state.readJson(currentGeneration(volume) ?? 'none');
 }
 
 /**
  * Whether an app may start on these files. Their key, chain and names were checked before they were published, so
  * it is enough that they are the same bytes, have not expired, and name the pod's present IPs.
  */
-export function isServable(
-  { material, podIPs, digests }: Published,
-  volume: string,
-  currentIPs: string[],
-  now: number,
-): boolean {
+export function isServable(published: Published, volume: string, currentIPs: string[], now: number): boolean {
+  const { material, podIPs } = published;
   const namesThePod = material.pairs.some(({ identity }) =>
     podIPs.some(
       (ip) => identity?.ips.includes(ip) || identity?.dnsNames.some((name) => name.startsWith(`${dnsLabelOf(ip)}.`)),
     ),
   );
   if (now >= expiryOf(material) || (namesThePod && !sameMembers(podIPs, currentIPs))) return false;
-  try {
-    return Object.entries(digests).every(
-      ([path, digest]) => digestOf(readFileSync(join(filesDirectory(volume), path))) === digest,
+  return isIntact(published, volume);
+}
+
+/** Whether each name still leads to the bytes that were published. */
+export function isIntact({ generation, digests }: Published, volume: string): boolean {
+  const folder = filesDirectory(volume);
+  const isAsWritten = ([path, digest]: [string, string]): boolean => {
+    const [name = ''] = path.split('/');
+    return (
+      linkTarget(join(folder, name)) === join(DATA, name) &&
+      digestOf(readUnnoticed(join(folder, generation, path))) === digest
     );
+  };
+  try {
+    return linkTarget(join(folder, generation)) === undefined && Object.entries(digests).every(isAsWritten);
   } catch {
     return false;
   }

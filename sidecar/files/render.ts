@@ -1,7 +1,7 @@
 /** Turns material into the files that the app reads. */
 
 import { type CredentialConfig, type Format, fileNameOf } from '../../shared/contract/sidecar-config.ts';
-import type { Material } from '../renewal/material.ts';
+import type { KeyPair, Material } from '../renewal/material.ts';
 import type { FileContent, FileFormat } from './formats/format.ts';
 import { pem } from './formats/pem.ts';
 import { pkcs12 } from './formats/pkcs12.ts';
@@ -21,7 +21,10 @@ const FILE_FORMATS: Record<Format, FileFormat> = { pem, pkcs12 };
 export function render(material: Material, config: CredentialConfig, password: string): File[] {
   const source = material.trust;
   const system = config.systemTrust ? systemTrustFiles(source) : [];
-  return [...renderOwn(material, config, password), ...system.map((file) => ({ ...file, mode: 0o644, source }))];
+  return [
+    ...renderOwn(material, config, password),
+    ...system.map((file) => ({ ...file, mode: publicMode(config), source })),
+  ];
 }
 
 function renderOwn({ trust, pairs, kerberos }: Material, config: CredentialConfig, password: string): File[] {
@@ -29,9 +32,11 @@ function renderOwn({ trust, pairs, kerberos }: Material, config: CredentialConfi
     files.map(({ name, content, secret }) => ({
       path: (folder === undefined ? '' : `${checkedFolder(folder)}/`) + fileNameOf(config, name),
       content,
-      mode: secret ? config.keyMode : 0o644,
+      mode: secret ? config.keyMode : publicMode(config),
       source,
     }));
+  // Jetty rereads its truststore only when its keystore changes, so a new bundle makes the keystore anew.
+  const pairSource = ({ chain }: KeyPair): string => chain + trust;
   if (kerberos) {
     return place(
       [
@@ -45,8 +50,12 @@ function renderOwn({ trust, pairs, kerberos }: Material, config: CredentialConfi
     .map((name) => FILE_FORMATS[name])
     .flatMap((format) => [
       ...(trust ? place(format.trust(trust, password), trust) : []),
-      ...pairs.flatMap((pair) => place(format.pair(pair, password), pair.chain, pair.host)),
+      ...pairs.flatMap((pair) => place(format.pair(pair, password), pairSource(pair), pair.host)),
     ]);
+}
+
+function publicMode({ writableMounts }: CredentialConfig): number {
+  return writableMounts ? 0o444 : 0o644;
 }
 
 function checkedFolder(host: string): string {

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 /** Small texts in the state volume, which outlives the sidecar's process and which no other container sees. */
@@ -16,6 +16,19 @@ export class StateStore {
     } catch {
       return '';
     }
+  }
+
+  names(): string[] {
+    return existsSync(this.directory) ? readdirSync(this.directory) : [];
+  }
+
+  readJson<T>(name: string): T | undefined {
+    const text = this.read(name);
+    return text ? JSON.parse(text) : undefined;
+  }
+
+  writeJson(name: string, value: unknown): void {
+    this.write(name, JSON.stringify(value));
   }
 
   /** A kill leaves the old text or the new. */

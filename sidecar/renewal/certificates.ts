@@ -47,7 +47,8 @@ export function usablePairs(
   const newRoots = trust === held.trust ? undefined : parseCertificates(trust);
   const usable = held.pairs.filter((pair) => {
     const subject = subjects.get(pair.host);
-    if (!subject || !covers(pair, subject) || (renewing && isPastHalfLife(pair, now))) return false;
+    const isDue = now >= (pair.renewAt ?? Infinity) || (renewing && isPastHalfLife(pair, now));
+    if (!subject || !covers(pair, subject) || isDue) return false;
     return !newRoots || !chainProblem(parseCertificates(pair.chain), newRoots, now);
   });
   return new Map(usable.map((pair) => [pair.host, pair]));

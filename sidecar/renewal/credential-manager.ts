@@ -4,16 +4,12 @@ import { type CredentialQuery, MAX_WAIT_SECONDS, type Offer } from '../../shared
 import { childController } from '../../shared/process/abort.ts';
 import { sleepUntil } from '../../shared/process/waiting.ts';
 import { messageOf } from '../../shared/values/errors.ts';
-import { Reloader } from '../app/reloader.ts';
-import { TrustTracker } from '../app/trust/tracker.ts';
 import { Refused } from '../client/issuer.ts';
 import { Silence, type Timeouts } from '../client/timeouts.ts';
 import type { Context } from '../context.ts';
-import { Publisher } from '../files/publisher.ts';
-import { isServable, type Published, readPublished, STATUS_FILE } from '../files/record.ts';
-import { collectGarbage } from '../garbage.ts';
+import { STATUS_FILE } from '../files/record.ts';
 import type { TlsProxy } from '../proxy/proxy.ts';
-import { expiryOf } from './material.ts';
+import { CredentialFiles } from './credential-files.ts';
 import { type Plan, planFor } from './plan.ts';
 import {
   earlyIssueBudget,
@@ -30,15 +26,10 @@ const POLL_SLACK_MS = 1000;
 
 export class CredentialManager {
   readonly #context: Context;
-  readonly #publisher: Publisher;
-  readonly #app: Reloader;
-  readonly #trust: TrustTracker;
+  readonly #files: CredentialFiles;
   readonly #proxy: TlsProxy | undefined;
   readonly #earlyIssues = earlyIssueBudget();
   readonly #polls = pollBudget();
-  /** The current files, if they are intact and valid. */
-  #held: Published | undefined;
-  #everPublished = false;
   #offer: Offer | undefined;
   /** The version of the issuer's last answer, whether an offer or a refusal. */
   #known: string | undefined;
@@ -50,16 +41,15 @@ export class CredentialManager {
   constructor(context: Context, proxy?: TlsProxy) {
     this.#context = context;
     this.#proxy = proxy;
-    this.#publisher = new Publisher(context);
-    // A poll carries the report, so a new report needs a new poll.
-    this.#trust = new TrustTracker(context, () => this.#call?.abort());
-    this.#app = new Reloader(context, () => this.#trust.reloaded());
+    this.#files = new CredentialFiles(context, proxy, () => this.#call?.abort());
   }
 
   /** Ends only when the sidecar stops. No outage or refusal makes it throw. */
   async run(): Promise<void> {
-    const { clock, signal } = this.#context;
-    this.#restore();
+    const { clock, state, signal } = this.#context;
+    state.write(STATUS_FILE, '');
+    this.#files.restore();
+    void this.#files.watch();
     while (!signal.aborted) {
       try {
         await this.#advance();
@@ -85,34 +75,18 @@ export class CredentialManager {
     this.#report(error);
     // The next poll waits for such a refusal to change, so it needs no pause.
     if (this.#known) return 0;
-    const pause = retryDelayMs(++this.#failures.count, this.#held && this.#untilRenewal());
+    const pause = retryDelayMs(++this.#failures.count, this.#files.material && this.#untilRenewal());
     return Math.max(pause, refusal?.retryAfterMs ?? 0);
-  }
-
-  #restore(): void {
-    const { config, state, podIPs, clock, log, metrics } = this.#context;
-    state.write(STATUS_FILE, '');
-    this.#publisher.prune();
-    const found = readPublished(config.directory, state);
-    if (!found) return;
-    this.#everPublished = true;
-    this.#held = isServable(found, config.directory, podIPs, clock.now()) ? found : undefined;
-    log.info({ kept: this.#held !== undefined }, 'found files from before a restart');
-    metrics.published(found.material);
-    this.#trust.published(found.material.trust);
-    if (!this.#held) return;
-    this.#proxy?.serve(this.#held.material);
-    this.#app.changed(this.#held);
   }
 
   async #advance(): Promise<void> {
     const { clock, signal } = this.#context;
     // With no files the app cannot start, so a port that cannot be opened shows as the start's reason to wait.
-    if (!this.#everPublished) await this.#proxy?.listen();
+    if (!this.#files.werePublished) await this.#proxy?.listen();
     if (!this.#offer || this.#untilRenewal() > 0) await this.#poll();
     if (this.#offer) this.#proxy?.offered(this.#offer);
-    const plan = this.#offer && planFor(this.#offer, this.#held?.material, clock.now());
-    const isEarly = plan?.fetches && this.#held && this.#untilRenewal() > 0;
+    const plan = this.#offer && planFor(this.#offer, this.#files.material, clock.now());
+    const isEarly = plan?.fetches && this.#files.material && this.#untilRenewal() > 0;
     const pause = isEarly ? this.#earlyIssues.take(clock.now()) : 0;
     if (pause > 0) {
       await clock.sleep(Math.min(pause, this.#untilRenewal()), signal);
@@ -120,7 +94,7 @@ export class CredentialManager {
       return;
     }
     if (plan) await this.#carryOut(plan);
-    if (this.#offer && this.#held) this.#trust.offered(this.#offer, this.#held.material);
+    if (this.#offer) this.#files.offered(this.#offer);
     this.#setProblem('');
   }
 
@@ -142,7 +116,7 @@ export class CredentialManager {
     try {
       this.#offer =
         (await issuer.offer(
-          { ...this.#ask(), known: this.#known, waitSeconds, trust: this.#trust.report() },
+          { ...this.#ask(), known: this.#known, waitSeconds, ...this.#files.forPoll() },
           call.signal,
           this.#timeouts(),
         )) ?? this.#offer;
@@ -155,31 +129,20 @@ export class CredentialManager {
   }
 
   async #carryOut(plan: Plan): Promise<void> {
-    const { config, issuer, clock, log, metrics, signal } = this.#context;
+    const { config, issuer, clock, metrics, signal } = this.#context;
     const material = await plan.carryOut({
       keyType: config.keyType,
       clock,
       fetch: (csrs) => issuer.credential({ ...this.#ask(), csrs }, signal, this.#timeouts()),
     });
     signal.throwIfAborted();
-    this.#held = this.#publisher.publish(material, this.#held);
-    this.#proxy?.serve(material);
-    this.#trust.published(material.trust);
-    if (this.#everPublished && plan.fetches) metrics.renewal('success');
-    this.#everPublished = true;
-    const end = expiryOf(material);
-    metrics.published(material);
-    log.info(
-      { certificates: material.pairs.length, notAfter: Number.isFinite(end) ? new Date(end) : undefined },
-      'files published',
-    );
-    this.#app.changed(this.#held);
-    this.#context.published?.();
-    collectGarbage();
+    const isRenewal = this.#files.werePublished && plan.fetches;
+    this.#files.publish(material);
+    if (isRenewal) metrics.renewal('success');
   }
 
   #report(error: unknown): void {
-    const wasRenewing = this.#everPublished && (!this.#held || this.#untilRenewal() <= 0);
+    const wasRenewing = this.#files.werePublished && (!this.#files.material || this.#untilRenewal() <= 0);
     if (wasRenewing) this.#context.metrics.renewal('failure');
     this.#setProblem(messageOf(error));
   }
@@ -197,14 +160,14 @@ export class CredentialManager {
   }
 
   #ask(): CredentialQuery {
-    return { request: this.#context.config.request, podIPs: this.#context.podIPs, renewal: this.#everPublished };
+    return { request: this.#context.config.request, podIPs: this.#context.podIPs, renewal: this.#files.werePublished };
   }
 
   #timeouts(): Timeouts {
-    return timeoutsFor(this.#held?.material, this.#context.clock.now(), this.#failures);
+    return timeoutsFor(this.#files.material, this.#context.clock.now(), this.#failures);
   }
 
   #untilRenewal(): number {
-    return nextRenewal(this.#held?.material) - this.#context.clock.now();
+    return nextRenewal(this.#files.material) - this.#context.clock.now();
   }
 }

@@ -1,3 +1,5 @@
+import { X509Certificate } from 'node:crypto';
+import type { CertificateFacts } from '../../shared/contract/app-report.ts';
 import type { Identity } from '../../shared/x509/profile.ts';
 
 export interface KeyPair {
@@ -25,4 +27,24 @@ export interface Material {
 /** When the first certificate expires, or Infinity without one. */
 export function expiryOf({ pairs }: Material): number {
   return Math.min(...pairs.map(({ notAfter }) => notAfter));
+}
+
+/** The pair for the pod itself, as opposed to those for outside machines. */
+export function ownPair({ pairs }: Material): KeyPair | undefined {
+  return pairs.find(({ host }) => host === undefined);
+}
+
+export function firstToExpire({ pairs }: Material): KeyPair | undefined {
+  return pairs.toSorted((a, b) => a.notAfter - b.notAfter)[0];
+}
+
+export function factsOf({ chain, receivedAt, notAfter }: KeyPair): CertificateFacts {
+  return { serial: new X509Certificate(chain).serialNumber, issuedAt: Math.round(receivedAt), notAfter };
+}
+
+/** The same material, with the pod's own pair due for renewal by `time` at the latest. */
+export function dueBy(material: Material, time: number): Material {
+  const hasten = (pair: KeyPair): KeyPair =>
+    pair.host === undefined && (pair.renewAt ?? 0) > time ? { ...pair, renewAt: time } : pair;
+  return { ...material, pairs: material.pairs.map(hasten) };
 }

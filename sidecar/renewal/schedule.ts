@@ -1,8 +1,10 @@
 /** Every rule about when the sidecar acts. Times are wall-clock milliseconds. */
 
+import { MAX_REPORT_DELAY_MS } from '../../shared/contract/protocol.ts';
 import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
 import { backoffMs } from '../../shared/process/clock.ts';
 import { TokenBucket } from '../../shared/process/token-bucket.ts';
+import { tellsApp } from '../app/reload/table.ts';
 import { DEFAULT_TIMEOUTS, type Timeouts } from '../client/timeouts.ts';
 import { expiryOf, type KeyPair, type Material } from './material.ts';
 
@@ -13,9 +15,9 @@ export function renewalTime(receivedAt: number, notAfter: number): number {
   return receivedAt + Math.max((notAfter - receivedAt) * (2 / 3 - Math.random() / 10), 1000);
 }
 
-/** After the first renewal, and early enough that a disruption budget can let replicas go in turn. */
-export function evictionTime({ receivedAt, notAfter }: KeyPair): number {
-  return receivedAt + (notAfter - receivedAt) * (2 / 3 + Math.random() / 7);
+/** From the moment that the pod is first Ready to the rehearsal. It is spread, so that replicas do not reload at once. */
+export function rehearsalDelayMs(pair: KeyPair | undefined): number {
+  return Math.min(55_000 + Math.random() * 10_000, lifetimeOf(pair) / 5);
 }
 
 export function nextRenewal(material: Material | undefined): number {
@@ -27,19 +29,37 @@ export function isPastHalfLife({ receivedAt, notAfter }: KeyPair, now: number): 
   return now >= (receivedAt + notAfter) / 2;
 }
 
-/** How long an app may take to pick up a new certificate before it counts as stale. */
-export function reloadGraceMs({ receivedAt, notAfter }: KeyPair, { verifyGraceSeconds }: CredentialConfig): number {
-  if (verifyGraceSeconds) return verifyGraceSeconds * 1000;
-  return Math.min(Math.max((notAfter - receivedAt) / 10, 2000), 10_000);
+/**
+ * How long an app may take to pick up a new certificate before it counts as stale. An app that nobody tells may poll its
+ * files, so it gets longer, unless the pod has asked for a check.
+ */
+export function reloadGraceMs(pair: KeyPair | undefined, config: CredentialConfig): number {
+  if (config.verifyGraceSeconds) return config.verifyGraceSeconds * 1000;
+  const isPrompt = tellsApp(config.reload) || (config.verifyPorts && !config.arePortsInferred);
+  return Math.min(Math.max(lifetimeOf(pair) / 10, 2000), isPrompt ? 10_000 : 60_000);
+}
+
+/** How long the issuer may hold back a report that is about to change. The renewal must not look overdue meanwhile. */
+export function reportDelayMs(pair: KeyPair | undefined, config: CredentialConfig): number {
+  return Math.min(reloadGraceMs(pair, config) + 1000, lifetimeOf(pair) / 20, MAX_REPORT_DELAY_MS);
+}
+
+/** The pause between handshakes on a port that has not shown the current certificate. */
+export function portCheckPauseMs(attempts: number, pair: KeyPair): number {
+  return backoffMs(attempts, 500, Math.min(Math.max(lifetimeOf(pair) / 20, 1000), 30_000));
+}
+
+export function lifetimeOf(pair: KeyPair | undefined): number {
+  return pair ? pair.notAfter - pair.receivedAt : Infinity;
 }
 
 /** For a server that counts each handshake as a failed login. */
-export function countedProbePauseMs(attempts: number, graceMs: number): number {
+export function countedCheckPauseMs(attempts: number, graceMs: number): number {
   return Math.min(Math.max(graceMs, 5000) * 2 ** (attempts - 1), 600_000);
 }
 
-/** Each probe that the app rejects is a failed handshake in its log, so the pauses grow to ten minutes. */
-export function probePauseMs(attempts: number, { receivedAt, notAfter }: KeyPair): number {
+/** Each check that the app rejects is a failed handshake in its log, so the pauses grow to ten minutes. */
+export function trustCheckPauseMs(attempts: number, { receivedAt, notAfter }: KeyPair): number {
   return backoffMs(attempts, 500, Math.min(Math.max((notAfter - receivedAt) / 10, 2000), 600_000));
 }
 

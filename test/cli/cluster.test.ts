@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { DEPLOYMENTS } from '../../cli/cluster/installation.ts';
-import { NAMESPACES, PODS } from '../../kube/resources.ts';
+import { DEPLOYMENTS, NAMESPACES, PODS } from '../../kube/resources.ts';
+import { reissue } from '../sidecar/app/app.ts';
 import { startRig } from '../support/rig.ts';
 import { serveApi } from './stand-in-api.ts';
 
@@ -16,28 +16,36 @@ async function setUp() {
 test('explain gives names with origins and the expiry, and goes on without rights', async () => {
   const { rig, api } = await setUp();
   rig.putService('front');
-  const pod = await rig.createPod({ annotations: { 'verify-port': '8443' } });
-  // No app listens here, so the sidecar must not dial that port.
-  Object.assign(pod.config.credentials[0], { verify: undefined, verifyPorts: undefined });
-  await pod.reportIPs(['10.0.0.7']);
-  pod.startSidecar({ podIPs: ['10.0.0.7'] });
-  expect(await pod.gate(['10.0.0.7'], 30_000)).toBeUndefined();
+  const pod = await rig.startPod({ podIPs: ['10.0.0.7'], sidecar: { clock: rig.clock } });
   const [stored] = rig.cluster.list(PODS);
   rig.cluster.put(PODS, {
     ...stored,
     status: { ...stored.status, initContainerStatuses: [{ name: 'podtls', started: true }] },
   });
+  const { serialNumber } = pod.certificate();
+  pod.read('tls.key');
+  await reissue(rig, pod, 'back');
+  rig.clock.advance(61_000);
+  await rig.clock.advanceUntil(() => expect(rig.events()).toHaveLength(1));
 
-  api.metrics = async () => `podtls_served_certificate_stale{credential="default"} 1\n${await pod.registry.metrics()}`;
   const report = await api.json('explain', 'web');
-  expect(report).toMatchObject({ state: 'AtRisk', problems: [{ reason: 'ServedCertificateStale' }], notes: [] });
+  expect(report).toMatchObject({
+    state: 'AtRisk',
+    healthy: 'False',
+    problems: [{ reason: 'FilesNotReread' }],
+    notes: [],
+  });
+  expect(report.credentials[0].holds).toMatchObject({ serial: serialNumber, isCurrent: false, basis: 'seen' });
+  expect(await api.json('status')).toMatchObject({
+    healthy: false,
+    unhealthyPods: [{ name: 'web', reason: 'FilesNotReread' }],
+  });
   const [{ names, expiresAt }] = report.credentials;
   expect(Date.parse(expiresAt)).toBe(Date.parse(pod.certificate().validTo));
   expect(names).toHaveLength(pod.certificate().subjectAltName.split(', ').length);
   expect(names).toContainEqual({ type: 'dns', value: 'front.shop.svc', origin: 'Service front' });
 
   api.forbidden = [
-    'proxy',
     'credentialclasses',
     'namespaces',
     'services',
@@ -46,8 +54,10 @@ test('explain gives names with origins and the expiry, and goes on without right
     'mutatingwebhookconfigurations',
   ];
   const { code, stdout } = await api.run('explain', 'web');
-  expect(stdout).toMatch(/10\.0\.0\.7 +the pod's IP.*The expiry is not known.*list services/s);
-  expect(code).toBe(0);
+  expect(stdout).toMatch(
+    /10\.0\.0\.7 +the pod's IP.*App holds +an old certificate.*\(seen: it read that key\).*list services/s,
+  );
+  expect(code).toBe(1);
 });
 
 test('explain shows what a preset set', async () => {

@@ -11,14 +11,13 @@ import { podtls } from './command.ts';
 
 const SELF_SIGNED =
   'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=api -addext subjectAltName=IP:127.0.0.1';
-const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+\/(?:namespaces\/([^/]+)\/)?([^/]+)(?:\/([^/]+))?(\/proxy\/metrics)?$/;
+const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+\/(?:namespaces\/([^/]+)\/)?([^/]+)(?:\/([^/]+))?$/;
 
 export async function serveApi(cluster) {
   const pem = openssl(SELF_SIGNED.split(' '));
   const api = {
-    /** Plurals, or `proxy`, that get a 403. */
+    /** Plurals that get a 403. */
     forbidden: [],
-    metrics: async () => '',
     /** Every body that was sent. */
     sent: [],
     run: (...args) => podtls(args, '', { KUBECONFIG: `/nonexistent:${kubeconfig}:${kubeconfig}` }),
@@ -31,9 +30,8 @@ export async function serveApi(cluster) {
 
   async function answer(request) {
     const { pathname, searchParams } = new URL(request.url, 'https://api');
-    const [, namespace, plural, name, proxy] = PATH.exec(pathname);
-    if (api.forbidden.includes(proxy ? 'proxy' : plural)) return [403, { message: `${plural} is forbidden` }];
-    if (proxy) return [200, await api.metrics()];
+    const [, namespace, plural, name] = PATH.exec(pathname);
+    if (api.forbidden.includes(plural)) return [403, { message: `${plural} is forbidden` }];
     if (!name) {
       // One object a page.
       const start = Number(searchParams.get('continue'));

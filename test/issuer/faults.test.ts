@@ -1,8 +1,7 @@
 /** Each fault stops what it must, and shows in an Event, in a metric and in the podtls command. */
 import { expect, test } from 'vitest';
-import { DEPLOYMENTS } from '../../cli/cluster/installation.ts';
 import { ApiError } from '../../kube/cluster.ts';
-import { CLASSES, CONFIG_MAPS, EVENTS, PODS, SECRETS } from '../../kube/resources.ts';
+import { CLASSES, DEPLOYMENTS, EVENTS, PODS, SECRETS } from '../../kube/resources.ts';
 import { installedCluster } from '../../rig/local-podtls.ts';
 import { serveApi } from '../cli/stand-in-api.ts';
 import { ASK, metric, podWithIPs, withSilentWatches } from '../support/calls.ts';
@@ -30,7 +29,7 @@ async function setUp(options = {}) {
   const sign = (call = {}) =>
     rig.call('/v1/credential', pod, { ...ASK, csrs: [{ csr: opensslCsr(subject) }], ...call });
   const messages = (reason) => cluster.list(EVENTS).flatMap((event) => (event.reason === reason ? event.message : []));
-  return { rig, cluster, clock, silent, offer, sign, messages, api: await serveApi(cluster) };
+  return { rig, cluster, clock, silent, pod, offer, sign, messages, api: await serveApi(cluster) };
 }
 
 test.for(['*', 'credentialclasses', 'namespaces', 'services', 'nodes', 'secrets'])(
@@ -95,7 +94,6 @@ test('the count of pods that are behind returns with the cache of pods, before t
     rig.putClass('default', {}, { annotations: { 'podtls.io/rotate': 'now', ...annotations } });
   edit({});
   await eventually(() => expect(ca()).toMatchObject({ stage: 'Waiting', podsBehind: 1 }));
-  await eventually(() => expect(cluster.list(CONFIG_MAPS, { name: 'podtls-evidence-default' })).toHaveLength(1));
   silent.add('pods');
   clock.offset = 125_000;
   edit({ touched: 'yes' });
@@ -106,18 +104,21 @@ test('the count of pods that are behind returns with the cache of pods, before t
 });
 
 test('a bug in a handler gives a 500, its stack, a metric and a fault', async () => {
-  const { rig, cluster, api, messages } = await setUp({ settings: { eviction: true } });
-  const pod = await podWithIPs(rig, 'other');
-  cluster.intercept('evict', () => undefined.field);
-  const { status, body } = await rig.call('/v1/eviction', pod, { credential: 'default' });
+  const { rig, cluster, api, messages } = await setUp();
+  // A pod that is in no cache is read from the API server.
+  const { pod } = await podWithIPs(rig, 'other');
+  const token = cluster.tokenFor(pod, 'podtls.io/issuer');
+  await cluster.delete(PODS, pod.metadata);
+  cluster.intercept('get', (proceed, resource) => (resource === PODS ? undefined.field : proceed()));
+  const { status, body } = await rig.call('/v1/offer', token, ASK);
   expect([status, body.code]).toEqual([500, 'InternalError']);
   expect(rig.log().find(({ level }) => level === 'error').stack).toMatch(/^TypeError.*faults\.test\.ts/s);
   expect(await metric(rig, 'podtls_call_errors_total', { code: 'InternalError' })).toBe(1);
   await rig.clock.advanceUntil(() => expect(messages('IssuerFault')).toHaveLength(1));
   expect(await api.run('status')).toMatchObject({ code: 1, stdout: expect.stringContaining('InternalError at') });
 
-  cluster.intercept('evict', () => Promise.reject(Object.assign(new Error('refused'), { code: 'ECONNREFUSED' })));
-  expect((await rig.call('/v1/eviction', pod, { credential: 'default' })).status).toBe(503);
+  cluster.intercept('get', () => Promise.reject(Object.assign(new Error('refused'), { code: 'ECONNREFUSED' })));
+  expect((await rig.call('/v1/offer', token, ASK)).status).toBe(503);
 });
 
 test('a task that keeps failing is a fault until it succeeds', async () => {
@@ -162,14 +163,18 @@ test("a signer's refusal of renewals shows in explain and status until one succe
   expect((await api.json('explain', 'web')).state).toBe('Ready');
 });
 
-test('a refused offer for a running pod shows too, and ends when the pod has gone to another replica', async () => {
-  const { rig, cluster, clock, offer, messages } = await setUp();
+test('a refused offer for a running pod shows too, and ends when any replica grants one', async () => {
+  const { rig, cluster, pod, offer, messages } = await setUp();
   await cluster.delete(CLASSES, { name: 'default' });
   await eventually(async () => expect((await offer({ renewal: true })).body.code).toBe('ClassNotFound'));
   await rig.clock.advanceUntil(() =>
     expect(messages('RenewalRefused')).toEqual([expect.stringContaining('ClassNotFound')]),
   );
-  clock.offset = 100_000;
+  rig.putClass('default');
+  const other = await startRig({ cluster });
+  await eventually(async () =>
+    expect((await other.call('/v1/offer', pod, { ...ASK, renewal: true })).status).toBe(200),
+  );
   await rig.clock.advanceUntil(() => expect(messages('RenewalRefused')).toEqual([]));
   expect(await metric(rig, 'podtls_refused_renewals')).toBe(0);
 });

@@ -39,7 +39,9 @@ test.concurrent('it waits for the last credential, says why, notes each expiry a
   expect(await run.exited).toEqual([0, null]);
   const line = (name) =>
     `podtls credential "${name}" expires at ${timestamp(Date.parse(pod.certificate(name).validTo))}\n`;
-  expect(message()).toBe(line('default') + line('peer'));
+  expect(message().replace(/.* has the .*\n/g, '')).toBe(line('default') + line('peer'));
+  expect(message()).toContain(`"peer" has the serial ${pod.certificate('peer').serialNumber}\n`);
+  expect(message()).toMatch(/"roots" has the bundle \w{16}\n/);
   expect(pod.read('ca.crt', 'roots')).toContain('BEGIN CERTIFICATE');
 
   // Run again, it needs no issuer while the files are good.

@@ -36,14 +36,14 @@ function buildPatch(pod: Pod, namespace: string, context: InjectionContext): Ope
   const { spec } = pod;
   checkContainerCount(spec);
   const found = survey(pod);
-  const problem = findPodProblem(pod, request, found);
+  const problem = findPodProblem(pod, request, found, context);
   if (problem) throw new InvalidValue(problem);
 
   const placement = placeSidecar(spec, request, found, context);
   const volumes = buildVolumes(spec, request.credentials);
   const patch = [
     // These address init containers by their present index, so they come before the insert.
-    ...patchMounts(spec, request.credentials, found, placement),
+    ...patchMounts(spec, request, found, placement, context),
     ...patchSystemTrust(request.credentials, found, placement),
     ...placement.operations,
     ...reconcile('/spec/volumes', spec.volumes, ({ name }) => found.ourVolumes.has(name), volumes),

@@ -2,11 +2,14 @@
 import { posix } from 'node:path';
 import type { V1Container, V1PodSpec, V1Volume, V1VolumeMount } from '@kubernetes/client-node';
 import { annotationKey, type Credential } from '../../shared/annotations/credential.ts';
+import type { PodRequest } from '../../shared/annotations/parse.ts';
 import { filesVolumeName } from '../../shared/contract/injected-pod.ts';
 import { FILES_SUBDIRECTORY } from '../../shared/contract/sidecar-config.ts';
 import { InvalidValue, quote } from '../../shared/values/errors.ts';
 import type { Survey } from '../reinjection/earlier-injection.ts';
 import type { Placement } from '../reinjection/sidecar-placement.ts';
+import type { InjectionSettings } from '../settings.ts';
+import { isReadOnlyMountOf, mayBeWritable } from './observation.ts';
 import { type Operation, reconcile } from './patch.ts';
 
 interface Folder {
@@ -23,10 +26,12 @@ interface CredentialFolder extends Folder {
 
 export function patchMounts(
   spec: V1PodSpec,
-  credentials: Credential[],
+  request: PodRequest,
   found: Survey,
   placement: Placement,
+  settings: InjectionSettings,
 ): Operation[] {
+  const { credentials } = request;
   const { others, ourVolumes, wasInjected } = found;
   // Other annotations, or another release, may have put our mounts elsewhere.
   const mayHaveMoved = wasInjected && !placement.isKept;
@@ -37,7 +42,13 @@ export function patchMounts(
   }));
   return others.flatMap(({ container, pointer, startOrder }) => {
     const given = folders.filter(({ credential }) => credential.options.containers?.includes(container.name) ?? true);
-    const wanted = given.map(({ credential }) => mountOf(credential, startOrder <= placement.startsAfter));
+    const wanted = given.map(({ credential, path }) => {
+      const statesReadOnly = container.volumeMounts?.some(
+        (mount) => mount.mountPath === path && isReadOnlyMountOf(credential, mount),
+      );
+      const isWritable = mayBeWritable(request, credential, settings) && !statesReadOnly;
+      return mountOf(credential, startOrder <= placement.startsAfter, isWritable);
+    });
     const isInOurPlace = (mount: V1VolumeMount): boolean =>
       wanted.some(({ name, mountPath }) => mount.name === name && mount.mountPath === mountPath);
     const isOurs = (mount: V1VolumeMount): boolean =>
@@ -80,9 +91,10 @@ function checkPlaces(
  * A container that starts before the sidecar, such as a mesh's proxy, gets the volume's root: the kubelet would create
  * a missing subPath as root's, and sticky. So does any container under `layout: files`, since Kata has no subPath.
  */
-function mountOf(credential: Credential, startsEarlier: boolean): V1VolumeMount {
+function mountOf(credential: Credential, startsEarlier: boolean, isWritable: boolean): V1VolumeMount {
   const subPath = startsEarlier || credential.options.layout === 'files' ? undefined : FILES_SUBDIRECTORY;
-  return { name: filesVolumeName(credential), mountPath: credential.mountPath, readOnly: true, subPath };
+  const readOnly = subPath && isWritable ? undefined : true;
+  return { name: filesVolumeName(credential), mountPath: credential.mountPath, readOnly, subPath };
 }
 
 function isWholeFolder({ subPath, subPathExpr }: V1VolumeMount): boolean {

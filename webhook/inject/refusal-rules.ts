@@ -7,12 +7,13 @@ import { methodOf } from '../../shared/annotations/reload.ts';
 import { filesVolumeName } from '../../shared/contract/injected-pod.ts';
 import { INJECT_ANNOTATION, SIDECAR_NAME } from '../../shared/contract/names.ts';
 import type { Survey } from '../reinjection/earlier-injection.ts';
+import type { InjectionSettings } from '../settings.ts';
 import type { Pod } from './pod.ts';
 import { reloadVolumes } from './reload-volume.ts';
 import { metricsPortOf } from './sidecar-choices.ts';
 import { ISSUER_VOLUME, STATE_VOLUME } from './volumes.ts';
 
-type Rule = (pod: Pod, request: PodRequest, found: Survey) => string | undefined;
+type Rule = (pod: Pod, request: PodRequest, found: Survey, settings: InjectionSettings) => string | undefined;
 
 const OPT_OUT = `set ${INJECT_ANNOTATION} to "false"`;
 const OS_LABELS = ['kubernetes.io/os', 'beta.kubernetes.io/os'];
@@ -88,6 +89,19 @@ const processNamespace: Rule = ({ spec }, { credentials }) => {
   return `annotation ${sourceOf(signalling, 'reload')} sends a signal, which needs a process namespace of the pod's own: remove ${field}, or reload another way`;
 };
 
+const evictionIsOff: Rule = (_pod, { credentials }, _found, { eviction }) => {
+  for (const credential of eviction ? [] : credentials) {
+    const option = methodOf(credential.options.reload).evicts === 'always' ? 'reload' : 'on-trust-change';
+    if (option === 'reload' || credential.onTrustChange === 'evict') {
+      return (
+        `annotation ${sourceOf(credential, option)} asks for the pod to be evicted, which is turned off in this cluster: ` +
+        `set the Helm value eviction.enabled, or set ${annotationKey(credential.name, option)} to none`
+      );
+    }
+  }
+  return undefined;
+};
+
 const RULES = [
   windows,
   otherInjector,
@@ -97,11 +111,17 @@ const RULES = [
   unknownContainer,
   metricsPort,
   processNamespace,
+  evictionIsOff,
 ];
 
-export function findPodProblem(pod: Pod, request: PodRequest, found: Survey): string | undefined {
+export function findPodProblem(
+  pod: Pod,
+  request: PodRequest,
+  found: Survey,
+  settings: InjectionSettings,
+): string | undefined {
   for (const rule of RULES) {
-    const problem = rule(pod, request, found);
+    const problem = rule(pod, request, found, settings);
     if (problem) return problem;
   }
   return undefined;

@@ -1,9 +1,10 @@
 /** The container that runs a credential's reload command: a copy of the app's, with a shell in place of the app. */
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import type { V1Container, V1EnvVar, V1PodSpec, V1ResourceRequirements } from '@kubernetes/client-node';
+import type { V1Container, V1EnvVar, V1PodSpec, V1ResourceRequirements, V1VolumeMount } from '@kubernetes/client-node';
 import { annotationKey, type Credential } from '../../shared/annotations/credential.ts';
 import { reloadCommandOf } from '../../shared/annotations/reload.ts';
+import { FILES_VOLUME, FURTHER_FILES_PREFIX } from '../../shared/contract/injected-pod.ts';
 import { SIDECAR_NAME } from '../../shared/contract/names.ts';
 import { RUNNER_SCRIPT, runnerName } from '../../shared/contract/reload-command.ts';
 import { type FileName, fileNameOf } from '../../shared/contract/sidecar-config.ts';
@@ -109,11 +110,18 @@ function buildReloadContainer(credential: Credential, command: string, app: V1Co
     env: [...ours, ...theirs.map((variable) => referringToApp(variable, app))],
     envFrom,
     workingDir,
-    volumeMounts: [...(app.volumeMounts ?? []), ...reloadMounts(credential)],
+    volumeMounts: [...(app.volumeMounts ?? []).map(unnoticed), ...reloadMounts(credential)],
     volumeDevices,
     securityContext,
     terminationMessagePolicy: 'FallbackToLogsOnError',
   };
+}
+
+/** A read through a read-only mount leaves no access time, so the command's reads are not taken for the app's. */
+function unnoticed(mount: V1VolumeMount): V1VolumeMount {
+  return mount.name === FILES_VOLUME || mount.name.startsWith(FURTHER_FILES_PREFIX)
+    ? { ...mount, readOnly: true }
+    : mount;
 }
 
 /** The kubelet expands `$(NAME)`, and turns `$$` into `$`. */

@@ -5,6 +5,7 @@ import { fitResources } from '../resources/fit-to-limits.ts';
 import { withinTotal } from '../resources/once-mode.ts';
 import { chooseResources } from '../resources/sidecar-resources.ts';
 import type { InjectionContext } from '../settings.ts';
+import { type Observation, observationOf } from './observation.ts';
 import { afterMeshProxies } from './pod.ts';
 import { checkProxyPorts, proxyConfig, withRoomForProxies } from './proxy.ts';
 import { chooseIdentity, type SidecarIdentity } from './security-context.ts';
@@ -24,6 +25,7 @@ export interface Choices {
   metricsPort: number | undefined;
   /** One for each credential. */
   proxies: ReturnType<typeof proxyConfig>[];
+  observations: Observation[];
   resources: V1ResourceRequirements;
 }
 
@@ -33,12 +35,13 @@ export function chooseForSidecar(
   containers: V1Container[],
   imposed?: V1SecurityContext,
 ): Choices {
-  const { plain, request } = inputs;
+  const { plain, request, context } = inputs;
   const identity = chooseIdentity(plain, containers, request, imposed);
   const metricsPort = metricsPortOf(plain, request);
   checkProxyPorts(request.credentials, metricsPort);
   const proxies = request.credentials.map((credential) => proxyConfig(credential, containers));
-  return { identity, metricsPort, proxies, resources: resourcesFor(inputs, containers) };
+  const observations = request.credentials.map((each) => observationOf(plain, containers, request, each, context));
+  return { identity, metricsPort, proxies, observations, resources: resourcesFor(inputs, containers) };
 }
 
 export function metricsPortOf(spec: V1PodSpec, { options }: PodRequest): number | undefined {

@@ -20,6 +20,7 @@ import {
   type SidecarConfig,
 } from '../../shared/contract/sidecar-config.ts';
 import type { InjectionContext } from '../settings.ts';
+import type { Observation } from './observation.ts';
 import { reloadDirectoryOf, reloadMounts } from './reload-volume.ts';
 import type { Choices } from './sidecar-choices.ts';
 import { ISSUER_VOLUME, STATE_VOLUME, TOKEN_FILE } from './volumes.ts';
@@ -95,19 +96,21 @@ function buildConfig(request: PodRequest, choices: Choices, settings: InjectionC
     metricsPort: choices.metricsPort,
     once: request.options.mode === 'once' ? { messageFile: TERMINATION_MESSAGE_FILE } : undefined,
     credentials: request.credentials.map((credential, index) => ({
-      ...credentialConfig(credential, choices.identity.keyMode),
+      ...credentialConfig(credential, choices.identity.keyMode, choices.observations[index]),
       ...choices.proxies[index],
     })),
   };
 }
 
-function credentialConfig(credential: Credential, keyMode: number): CredentialConfig {
+function credentialConfig(credential: Credential, keyMode: number, observation: Observation = {}): CredentialConfig {
   const { options } = credential;
   return {
+    ...observation,
     request: credential.request,
     directory: defaultMountPath(credential.name),
     keyType: options['key-type'],
-    keyMode: options['key-mode'] ?? keyMode,
+    // Behind a writable mount, only its mode keeps a file from being overwritten by accident.
+    keyMode: options['key-mode'] ?? (observation.writableMounts ? keyMode & ~0o222 : keyMode),
     formats: options.format,
     systemTrust: options['system-trust'] || undefined,
     layout: options.layout,
@@ -115,10 +118,10 @@ function credentialConfig(credential: Credential, keyMode: number): CredentialCo
     passwordEnv: passwordVariable(credential)[0]?.name,
     reload: options.reload,
     runnerDirectory: reloadDirectoryOf(credential),
-    verifyPorts: options['verify-port'],
     verifyGraceSeconds: options['verify-grace'],
     preset: credential.preset,
     onTrustChange: credential.onTrustChange,
+    isTrustChangeStated: options['on-trust-change'] && true,
   };
 }
 

@@ -2,20 +2,19 @@ import type { X509Certificate } from 'node:crypto';
 import { refOf } from '../../../kube/cluster.ts';
 import { childController } from '../../../shared/process/abort.ts';
 import type { SourceRegistry } from '../../sources/registry.ts';
-import type { EvidenceContext } from '../pods/evidence-reconciler.ts';
-import { EvidenceReconciler } from '../pods/evidence-reconciler.ts';
 import { ReconcileLoop } from '../reconcile-loop.ts';
 import type { Publication } from '../trust-bundles/publication.ts';
+import { PodsBehind, type PodsContext } from './pods-behind.ts';
 import { ClassReconciler, type ClassState } from './reconciler.ts';
 
-interface ControllerContext extends Omit<EvidenceContext, 'className' | 'isPublished'> {
+interface ControllerContext extends Omit<PodsContext, 'className' | 'isPublished'> {
   publicationOf(className: string): Publication | undefined;
 }
 
 interface Entry {
   uid: string | undefined;
   reconciler: ClassReconciler;
-  evidence: EvidenceReconciler;
+  pods: PodsBehind;
   loop: ReconcileLoop;
   stop: AbortController;
 }
@@ -37,8 +36,13 @@ export class ClassController {
     return this.#entries.get(name)?.reconciler.state;
   }
 
-  evidenceOf(name: string): EvidenceReconciler | undefined {
-    return this.#entries.get(name)?.evidence;
+  podsOf(name: string): PodsBehind | undefined {
+    return this.#entries.get(name)?.pods;
+  }
+
+  /** Called when a namespace has changed, which may be one whose pods hold up a rotation. */
+  namespacesChanged(): void {
+    for (const { pods } of this.#entries.values()) if (!pods.isEmpty) pods.reportSoon();
   }
 
   all(): [name: string, state: ClassState][] {
@@ -63,11 +67,10 @@ export class ClassController {
     const publication = (): Publication | undefined => this.#context.publicationOf(className);
     const isPublished = (root: X509Certificate): boolean => publication()?.pem.includes(String(root)) ?? false;
     const context = { ...this.#context, className, uid, publication, isPublished, signal: stop.signal };
-    const evidence: EvidenceReconciler = new EvidenceReconciler(context, () => loop.wake());
-    const reconciler = new ClassReconciler(context, this.#sources, evidence, () => this.#changed(className));
+    const pods: PodsBehind = new PodsBehind(context, () => loop.wake());
+    const reconciler = new ClassReconciler(context, this.#sources, pods, () => this.#changed(className));
     const loop: ReconcileLoop = new ReconcileLoop(`class ${className}`, () => reconciler.reconcile());
-    this.#entries.set(className, { uid, reconciler, evidence, loop, stop });
-    void evidence.loop.run(context);
+    this.#entries.set(className, { uid, reconciler, pods, loop, stop });
     void loop.run(context).then(() => reconciler.close());
   }
 }

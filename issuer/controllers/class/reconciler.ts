@@ -6,16 +6,15 @@ import { CLASSES, type CredentialClass } from '../../../kube/resources.ts';
 import type { ProbeRoots } from '../../../shared/contract/protocol.ts';
 import { InvalidValue } from '../../../shared/values/errors.ts';
 import { bundlePem } from '../../../shared/x509/certificate.ts';
-import { ledgerName } from '../../evidence/ledger.ts';
 import type { Trust } from '../../names/request.ts';
 import { type Policy, parsePolicy } from '../../policy/policy.ts';
 import type { OpenSource, SourceRegistry } from '../../sources/registry.ts';
 import type { Source, SourceContext } from '../../sources/source.ts';
 import { parseSource } from '../../sources/table.ts';
-import type { EvidenceReconciler } from '../pods/evidence-reconciler.ts';
 import { type Publication, publicationWarnings } from '../trust-bundles/publication.ts';
 import { AdditionalTrust } from './additional-trust.ts';
 import { missingRights } from './missing-rights.ts';
+import type { PodsBehind } from './pods-behind.ts';
 import { type Health, isReady, statusFor } from './status.ts';
 
 export interface ClassState extends Health {
@@ -42,17 +41,17 @@ export class ClassReconciler {
   state: ClassState = { problem: STARTING };
   readonly #context: ClassContext;
   readonly #sources: SourceRegistry;
-  readonly #evidence: EvidenceReconciler;
+  readonly #pods: PodsBehind;
   readonly #additionalTrust: AdditionalTrust;
   readonly #changed: () => void;
   #parsed: { spec: unknown; policy: Policy; opened: OpenSource } | undefined;
   #hasServed = false;
   #written = { text: '', at: 0 };
 
-  constructor(context: ClassContext, sources: SourceRegistry, evidence: EvidenceReconciler, changed: () => void) {
+  constructor(context: ClassContext, sources: SourceRegistry, pods: PodsBehind, changed: () => void) {
     this.#context = context;
     this.#sources = sources;
-    this.#evidence = evidence;
+    this.#pods = pods;
     this.#additionalTrust = new AdditionalTrust(context);
     this.#changed = changed;
   }
@@ -92,18 +91,19 @@ export class ClassReconciler {
       policy,
       annotations: object.metadata?.annotations,
       additionalRoots: additionalRoots ?? [],
-      isTrustedByAll: (root) => this.#evidence.isTrustedByAll(root),
+      isTrustedByAll: (root) => this.#pods.isTrustedByAll(root),
     });
     const roots = found.roots && additionalRoots && [...found.roots, ...additionalRoots];
     const serving = found.usable && roots ? opened.source : undefined;
-    if (roots) this.#evidence.setTrust({ policy, roots, ca: found.status });
+    const trust = roots && { roots, bundle: bundlePem(roots), signers: found.signers };
+    if (trust) this.#pods.setTrust(policy, trust, found.status);
     const publication = this.#context.publication();
-    const pods = this.#evidence.status();
+    const pods = this.#pods.status();
     this.#setState({
       policy,
       probeRoots: policy.usages.includes('client') ? found.probeRoots : undefined,
       serving,
-      trust: roots && { roots, bundle: bundlePem(roots), signers: found.signers },
+      trust,
       source: opened.name,
       ca: (found.status ?? pods) && { ...found.status, ...pods },
       accounts: found.accounts,
@@ -113,7 +113,7 @@ export class ClassReconciler {
         ...missingRights(policy, this.#context.settings),
         ...(publication ? publicationWarnings(publication) : []),
       ],
-      problem: additional.problem ?? found.problem ?? this.#evidenceProblem() ?? (serving ? undefined : STARTING),
+      problem: additional.problem ?? found.problem ?? (serving ? undefined : STARTING),
     });
     return found.requeueAt;
   }
@@ -127,16 +127,6 @@ export class ClassReconciler {
       opened: this.#sources.open(parseSource(policy.source), this.#parsed?.opened, this.#context),
     };
     return this.#parsed;
-  }
-
-  #evidenceProblem(): Health['problem'] {
-    const { settings, className } = this.#context;
-    const { failure } = this.#evidence;
-    if (!failure) return undefined;
-    return {
-      reason: 'EvidenceNotStored',
-      message: `the ConfigMap ${settings.namespace}/${ledgerName(className)} cannot be written, so a rotation on demand may wait too long: ${failure}`,
-    };
   }
 
   #setState(state: ClassState): void {

@@ -7,5 +7,6 @@ export const mariadb: Preset = {
 export MYSQL_PWD="\${MARIADB_ROOT_PASSWORD:-\${MYSQL_ROOT_PASSWORD:-$(cat "\${file:-/dev/null}")}}"; \
 mariadb -h 127.0.0.1 -P "\${PODTLS_VERIFY_PORT:-3306}" -u root --ssl --skip-ssl-verify-server-cert -e 'FLUSH LOCAL SSL'`,
     'verify-port': '3306/mysql',
+    'on-trust-change': 'reload',
   },
 };

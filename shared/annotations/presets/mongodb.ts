@@ -15,5 +15,6 @@ password=\${MONGO_INITDB_ROOT_PASSWORD:-$(cat "\${MONGO_INITDB_ROOT_PASSWORD_FIL
 function rotate() { const answer = db.adminCommand({ rotateCertificates: 1 }); if (!answer.ok) throw Object.assign(new Error(answer.errmsg), { code: answer.code }); } \
 try { rotate(); } catch (error) { if (error.code !== 13) throw error; db.getSiblingDB("$external").auth({ mechanism: "MONGODB-X509" }); rotate(); }'`,
     'verify-port': '27017',
+    'on-trust-change': 'reload',
   },
 };

@@ -9,5 +9,6 @@ export const redis: Preset = {
     reload: `exec:[ -z "$REDIS_PASSWORD" ] || export REDISCLI_AUTH="\${REDISCLI_AUTH:-$REDIS_PASSWORD}"; \
 redis-cli -e -p "\${PODTLS_VERIFY_PORT:-6379}" --tls --insecure --cert "$PODTLS_COMBINED" --key "$PODTLS_COMBINED" config set tls-cert-file "$PODTLS_CERT"`,
     'verify-port': '6379',
+    'on-trust-change': 'reload',
   },
 };

@@ -3,14 +3,11 @@ import { request as requestHttps } from 'node:https';
 import type { ReloadOf } from '../../../shared/contract/sidecar-config.ts';
 import type { KeyPair } from '../../renewal/material.ts';
 import type { ReloadMethod } from './method.ts';
-import { MAX_RELOAD_PAUSE_MS } from './method.ts';
 
 const TIMEOUT_MS = 10_000;
 
 export const httpReload: ReloadMethod<ReloadOf<'http'>> = {
-  attempt: ({ url }, { pair, signal }) => callHook(url, pair, signal),
-  maxPauseMs: MAX_RELOAD_PAUSE_MS,
-  loadsFiles: true,
+  attempt: ({ url }, { signal }, pair) => callHook(url, pair, signal),
 };
 
 /** POSTs to the app's reload hook. `pair` is offered to an app that demands a client certificate. */

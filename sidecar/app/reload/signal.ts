@@ -4,7 +4,6 @@ import { basename } from 'node:path';
 import type { ReloadOf } from '../../../shared/contract/sidecar-config.ts';
 import { PROBE_SCRIPT } from '../../../shared/contract/sidecar-config.ts';
 import type { ReloadMethod } from './method.ts';
-import { MAX_RELOAD_PAUSE_MS } from './method.ts';
 
 interface Process {
   pid: number;
@@ -21,8 +20,9 @@ const ENDING: NodeJS.Signals[] = ['SIGTERM', 'SIGINT', 'SIGQUIT'];
 
 export const signalReload: ReloadMethod<ReloadOf<'signal'>> = {
   attempt: async (setting) => signalTopmost(setting.process, setting.signal),
-  maxPauseMs: MAX_RELOAD_PAUSE_MS,
-  loadsFiles: true,
+  // Nothing shows when the app has finished, and slapd can crash on a handshake during its reload.
+  afterMs: 1000,
+  restartsApp: ({ signal }) => ENDING.includes(signal),
 };
 
 /** Signals each process of that name that has no ancestor of that name: nginx's master, and not its workers. */

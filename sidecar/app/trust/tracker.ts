@@ -1,102 +1,135 @@
 /** Gathers the evidence of whether the app trusts every root in its files, for the issuer. */
 
 import { createHash } from 'node:crypto';
-import type { Offer, ProbeResult, TrustReport } from '../../../shared/contract/protocol.ts';
+import { bundleDigest, type TrustCheckResult, type TrustFacts } from '../../../shared/contract/app-report.ts';
+import type { Offer } from '../../../shared/contract/protocol.ts';
+import type { VerifyPort } from '../../../shared/contract/sidecar-config.ts';
 import { childController } from '../../../shared/process/abort.ts';
 import { messageOf } from '../../../shared/values/errors.ts';
 import { fromPem } from '../../../shared/x509/pem.ts';
 import type { Context } from '../../context.ts';
-import type { Material } from '../../renewal/material.ts';
-import { probePauseMs, reloadGraceMs } from '../../renewal/schedule.ts';
-import type { Finding, ProbeInput } from './probe.ts';
-import { isSettled, probeTrust } from './probe.ts';
-import { ProbeCertificates } from './probe-certificates.ts';
+import { type Material, ownPair } from '../../renewal/material.ts';
+import { reloadGraceMs, trustCheckPauseMs } from '../../renewal/schedule.ts';
+import type { CheckInput, Finding } from './check.ts';
+import { checkTrust, isSettled } from './check.ts';
+import { CheckCertificates } from './check-certificates.ts';
 
 /** Stored on disk, so the evidence survives a sidecar restart. */
 interface Evidence {
   /** When each root reached the files, by ID. 0 for those of the first files. */
   roots: Record<string, number>;
+  /** The digest of the class's bundle that the files match. */
+  bundle?: string;
   /** The app has reloaded files that held every root which had been added by this time. */
   loadedThrough: number;
-  probe?: { root: string; result: ProbeResult; isFinal: boolean };
+  /** The same for the last read of each trust file that has ever been read. */
+  readThrough: Record<string, number>;
+  check?: { root: string; result: TrustCheckResult; isFinal: boolean };
+}
+
+export interface AppPorts {
+  ports(): VerifyPort[];
+  /** Resolves once no reload is under way. */
+  reloadEnded(): Promise<void>;
 }
 
 const EVIDENCE_FILE = 'trust';
 
 export class TrustTracker {
   readonly #context: Context;
-  readonly #changed: () => void;
+  readonly #app: AppPorts;
   #evidence: Evidence | undefined;
-  #input: ProbeInput | undefined;
-  #probing: { root: string; stop: AbortController } | undefined;
+  #input: CheckInput | undefined;
+  #checking: { root: string; stop: AbortController } | undefined;
 
-  /** `changed` is called when the report changes without a new offer. */
-  constructor(context: Context, changed: () => void) {
+  constructor(context: Context, app: AppPorts) {
     this.#context = context;
-    this.#changed = changed;
-    this.#evidence = JSON.parse(context.state.read(EVIDENCE_FILE) || 'null') ?? undefined;
+    this.#app = app;
+    this.#evidence = context.state.readJson(EVIDENCE_FILE);
   }
 
-  report(): TrustReport | undefined {
-    if (!this.#evidence) return undefined;
-    const { roots, loadedThrough, probe } = this.#evidence;
-    const addedAt = Math.max(0, ...Object.values(roots));
-    const { onTrustChange } = this.#context.config;
-    const loaded = onTrustChange === 'watched' || (onTrustChange === 'reload' && loadedThrough >= addedAt);
-    return { addedAt: addedAt || undefined, loaded, probe: probe?.result };
+  /** When the files last gained one of their roots, or 0. */
+  get addedAt(): number {
+    return Math.max(0, ...Object.values(this.#evidence?.roots ?? {}));
+  }
+
+  /** `seesEveryRead` says that a read of the key has been seen, and that no container's reads are hidden. */
+  report(seesEveryRead: boolean): TrustFacts | undefined {
+    if (!this.#evidence?.bundle) return undefined;
+    const { bundle, loadedThrough, readThrough, check } = this.#evidence;
+    const { addedAt } = this;
+    if (addedAt === 0) return { bundle, check: check?.result };
+    const files = Object.entries(readThrough);
+    const unread = files.flatMap(([name, through]) => (through < addedAt ? name : []));
+    const never = seesEveryRead && files.length === 0 ? 'never' : undefined;
+    return {
+      bundle,
+      addedAt,
+      reloaded: loadedThrough >= addedAt || undefined,
+      unread: unread.length > 0 ? unread : undefined,
+      read: files.length > unread.length ? 'again' : never,
+      check: check?.result,
+    };
   }
 
   /** Called with the trust bundle of new files, before the app is told of them. */
   published(trust: string): void {
     const before = this.#evidence;
-    // Later than any reload so far, even if the clock has jumped back.
-    const now = before ? Math.max(this.#context.clock.now(), before.loadedThrough + 1) : 0;
+    // Later than any root so far, even if the clock has jumped back.
+    const latest = Math.max(this.addedAt, before?.loadedThrough ?? 0, ...Object.values(before?.readThrough ?? {}));
+    const now = before ? Math.max(Math.round(this.#context.clock.now()), latest + 1) : 0;
     const roots = Object.fromEntries(rootIdsIn(trust).map((id) => [id, before?.roots[id] ?? now]));
-    this.#store({ loadedThrough: 0, ...before, roots });
+    this.#store({ loadedThrough: 0, readThrough: {}, ...before, roots });
   }
 
-  /** Called when the app has reloaded the present files. */
-  reloaded(): void {
-    const addedAt = this.report()?.addedAt ?? 0;
-    if (!this.#evidence || this.#evidence.loadedThrough >= addedAt) return;
-    this.#store({ ...this.#evidence, loadedThrough: addedAt });
-    if (this.#context.config.onTrustChange === 'reload') this.#changed();
+  /** `addedAt` is what it was for the files that the app has reloaded. */
+  reloaded(addedAt: number): void {
+    if (this.#evidence && addedAt > this.#evidence.loadedThrough)
+      this.#store({ ...this.#evidence, loadedThrough: addedAt });
   }
 
-  /** Called when the files match an offer. It starts the probe that the offer calls for. */
-  offered({ grant, trust, probeRoots: roots }: Offer, { pairs }: Material): void {
-    const { config, signal } = this.#context;
-    const pair = pairs.find(({ host }) => host === undefined);
+  /** `addedAt` is what it was for the files to which the one that was read belongs. */
+  fileRead(name: string, addedAt: number): void {
+    if (!this.#evidence || addedAt <= (this.#evidence.readThrough[name] ?? -1)) return;
+    this.#store({ ...this.#evidence, readThrough: { ...this.#evidence.readThrough, [name]: addedAt } });
+  }
+
+  /** Called when the files match an offer. It starts the check that the offer calls for. */
+  offered({ grant, trust, probeRoots: roots }: Offer, material: Material): void {
+    if (this.#evidence) this.#store({ ...this.#evidence, bundle: trust ? bundleDigest(trust) : undefined });
+    const pair = ownPair(material);
     const identity = grant.kind === 'certificates' ? grant.subjects[0] : undefined;
     this.#input = pair && identity && { roots, identity, trust, pair };
-    const known = this.#evidence?.probe;
+    const known = this.#evidence?.check;
     // A rejection stands until the app accepts a certificate, even if the root or the offer has changed.
     const isRejected = known?.result === 'rejected';
-    const root = config.verifyPorts && this.#input && (roots?.newest ?? (isRejected ? known.root : undefined));
-    if (root && root === this.#probing?.root) return;
+    const canCheck = this.#app.ports().length > 0 && this.#input;
+    const root = canCheck ? (roots?.newest ?? (isRejected ? known.root : undefined)) : undefined;
+    if (root && root === this.#checking?.root) return;
 
-    this.#probing?.stop.abort();
-    this.#probing = undefined;
+    this.#checking?.stop.abort();
+    this.#checking = undefined;
     if (!root) {
-      this.#setProbe(undefined);
+      this.#setCheck(undefined);
       return;
     }
-    const probe =
+    const check =
       known?.root === root ? known : ({ root, result: isRejected ? known.result : 'pending', isFinal: false } as const);
-    this.#setProbe(probe);
-    this.#probing = { root, stop: childController(signal) };
-    if (!probe.isFinal) void this.#probe(root, this.#probing.stop.signal);
+    this.#setCheck(check);
+    this.#checking = { root, stop: childController(this.#context.signal) };
+    if (!check.isFinal) void this.#check(root, this.#checking.stop.signal);
   }
 
-  async #probe(root: string, signal: AbortSignal): Promise<void> {
+  async #check(root: string, signal: AbortSignal): Promise<void> {
     const { clock, config, log } = this.#context;
     const findings = new Map<number, Finding>();
-    const certificates = new ProbeCertificates(this.#context);
+    const certificates = new CheckCertificates(this.#context);
     const startedAt = clock.now();
     for (let attempts = 1; this.#input && !signal.aborted; attempts++) {
       const input = this.#input;
       try {
-        const finding = await probeTrust(this.#context, findings, input, certificates, signal);
+        await this.#app.reloadEnded();
+        const finding = await checkTrust(this.#context, this.#app.ports(), findings, input, certificates, signal);
         signal.throwIfAborted();
         const isFinal = isSettled(finding);
         // An app that is in the middle of reloading must not be reported, or evicted.
@@ -104,30 +137,29 @@ export class TrustTracker {
           this.#conclude(root, finding, isFinal);
         if (isFinal) return;
       } catch (error) {
-        if (attempts === 1 && !signal.aborted) log.warn({ error: messageOf(error) }, 'cannot probe the app yet');
+        if (attempts === 1 && !signal.aborted) log.warn({ error: messageOf(error) }, 'cannot check the app yet');
       }
-      await clock.sleep(probePauseMs(attempts, input.pair), signal);
+      await clock.sleep(trustCheckPauseMs(attempts, input.pair), signal);
     }
   }
 
   #conclude(root: string, finding: Finding, isFinal: boolean): void {
-    const before = this.#evidence?.probe?.result;
+    const before = this.#evidence?.check?.result;
     const unclear = before === 'rejected' && !isFinal ? before : 'unknown';
     const result = finding === 'trusted' || finding === 'rejected' ? finding : unclear;
-    this.#setProbe({ root, result, isFinal });
-    if (result === before) return;
-    this.#context.log.info({ root, result, finding }, 'probed whether the app trusts the newest root');
-    this.#changed();
+    this.#setCheck({ root, result, isFinal });
+    if (result !== before)
+      this.#context.log.info({ root, result, finding }, 'checked whether the app trusts the newest root');
   }
 
-  #setProbe(probe: Evidence['probe']): void {
-    this.#context.metrics.trustChecked(probe?.result);
-    if (this.#evidence) this.#store({ ...this.#evidence, probe });
+  #setCheck(check: Evidence['check']): void {
+    this.#context.metrics.trustChecked(check?.result);
+    if (this.#evidence) this.#store({ ...this.#evidence, check });
   }
 
   #store(evidence: Evidence): void {
     this.#evidence = evidence;
-    this.#context.state.write(EVIDENCE_FILE, JSON.stringify(evidence));
+    this.#context.state.writeJson(EVIDENCE_FILE, evidence);
   }
 }
 

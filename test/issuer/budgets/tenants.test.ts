@@ -158,31 +158,20 @@ test('reports for a credential that the pod lacks cost no API call', async () =>
 });
 
 test.for([
-  [60, 'ServedCertificateStale'],
-  [59, 'ServedCertificateCurrent'],
-])('an app that flaps %i times costs few API calls, and ends with %s', async ([flaps, reason]) => {
+  [60, 'False'],
+  [59, 'Unknown'],
+])('an app that flaps %i times costs few API calls, and ends as %s', async ([flaps, status]) => {
   const rig = await setUp();
   const { pod } = await podWithIPs(rig);
   const token = rig.cluster.tokenFor(pod, AUDIENCE);
-  const calls = recordCalls(rig.cluster, 'delete');
-  const started = Date.now();
+  const calls = recordCalls(rig.cluster, 'patchStatus');
+  const started = rig.clock.now();
   for (let flap = 1; flap <= flaps; flap++) {
-    const { status } = await rig.call('/v1/served', token, { credential: 'default', port: 1, stale: flap % 2 === 0 });
-    expect(status).toBe(204);
+    const answer = await rig.call('/v1/served', token, { credential: 'default', port: 1, stale: flap % 2 === 0 });
+    expect(answer.status).toBe(204);
   }
-  await new Promise((resolve) => setTimeout(resolve, 1200));
-  await eventually(() => expect(rig.events()).toMatchObject([{ reason }]));
-  expect(calls.length).toBeLessThanOrEqual(3 + (Date.now() - started) / 1000);
-});
-
-test("a state that has waited at one replica does not replace another replica's later one", async () => {
-  const one = await setUp();
-  const two = await startRig({ cluster: one.cluster });
-  const pod = await podWithIPs(one);
-  const report = (replica, stale) => replica.call('/v1/served', pod, { credential: 'default', port: 1, stale });
-  const reads = recordCalls(one.cluster, 'get');
-  await Promise.all(many(20, () => report(one, false)));
-  await report(two, true);
-  await eventually(() => expect(reads.map(([, resource]) => resource)).toContain(EVENTS));
-  await eventually(() => expect(one.events()).toMatchObject([{ reason: 'ServedCertificateStale' }]));
+  const settled = rig.clock.now() + 4000;
+  await rig.clock.advanceUntil(() => rig.clock.now() > settled);
+  await rig.clock.advanceUntil(() => expect(rig.cluster.list(PODS)[0].status.conditions).toMatchObject([{ status }]));
+  expect(calls.length).toBeLessThanOrEqual(10 + (rig.clock.now() - started) / 2000);
 });

@@ -56,7 +56,7 @@ test.each([
   [{ 'verify-port': '1,2,3,4,5,6,7,8,9' }, '1 to 8'],
   [{ 'verify-port': '25/smtp' }, 'PORT/mysql'],
   [{ 'verify-port': '1', 'verify-grace': '2d' }, '24h'],
-  [{ 'verify-grace': '1m' }, 'name the ports'],
+  [{ 'verify-grace': '1m', 'trust-only': 'true' }, 'has no certificate'],
   [{ reload: 'exec: ' }, 'exec:COMMAND'],
   [{ 'reload-container': 'app' }, 'only exec:COMMAND'],
 ])('%j is refused', (annotations, reason) => {

@@ -9,23 +9,27 @@ import { ROUTES } from '../../../shared/contract/protocol.ts';
 import { RUNNER_SCRIPT } from '../../../shared/contract/reload-command.ts';
 import { lastLines } from '../../../sidecar/app/reload/output.ts';
 import { eventually, POD_IPS, startRig } from '../../support/rig.ts';
-import { hurriedClock, metric, reissue } from './app.ts';
+import { startClass } from '../../support/running-pods.ts';
+import { metric, reissue } from './app.ts';
 
 const SHELLS = [['sh'], ['bash', '--posix'], ['busybox', 'sh']].filter(([name]) => !spawnSync(name, ['--help']).error);
 const RELOADS = 'podtls_reloads_total';
 
 /** A pod that reloads by `command`, which runs in a folder of its own. */
 async function start(cleanUp, command, shell = ['sh']) {
-  const rig = await startRig({}, cleanUp);
+  const world = await startClass(cleanUp);
+  const { rig, clock } = world;
   const [shared, work] = ['shared', 'work'].map((name) => mkdtempSync(join(tmpdir(), `podtls-${name}-`)));
   cleanUp(() => [shared, work].map((folder) => rmSync(folder, { recursive: true, maxRetries: 5 })));
   const pod = await rig.createPod({ annotations: { reload: `exec:${command}` } });
   const [config] = pod.config.credentials;
   config.runnerDirectory = shared;
-  const clock = hurriedClock();
   await pod.reportIPs(POD_IPS);
   pod.startSidecar({ podIPs: POD_IPS, clock });
   await pod.gate(POD_IPS, 30_000);
+  world.markStarted('web');
+  /** Until the rehearsal, a failure is not reported. */
+  const rehearse = () => world.renew(pod, 66_000);
   async function startRunner() {
     const args = [...shell.slice(1), '-c', RUNNER_SCRIPT, 'runner', shared, config.reload.command];
     const runner = spawn(shell[0], args, { cwd: work, stdio: 'ignore' });
@@ -35,13 +39,14 @@ async function start(cleanUp, command, shell = ['sh']) {
   }
   const failures = () => rig.events().filter(({ reason }) => reason === 'ReloadFailed');
   const failedWith = (text) =>
-    eventually(() => expect(failures()).toMatchObject([{ type: 'Warning', message: expect.stringMatching(text) }]));
+    world.soon(() => expect(failures()).toMatchObject([{ type: 'Warning', message: expect.stringMatching(text) }]));
   return {
     rig,
     pod,
     clock,
     work,
     startRunner,
+    rehearse,
     failures,
     failedWith,
     read: (name) => readFileSync(join(work, name), 'utf8'),
@@ -67,38 +72,54 @@ test.concurrent.for(SHELLS)('%s runs the text unchanged, and ends on SIGTERM', a
 
 test.concurrent("a failure's last lines are in one Event, until a retry succeeds", async (t) => {
   const command = 'test -e fixed && exit; seq 100000; echo "no such socket" >&2; exit 3';
-  const { rig, pod, work, startRunner, failures, failedWith } = await start(t.onTestFinished, command);
+  const { pod, clock, work, startRunner, rehearse, failures, failedWith } = await start(t.onTestFinished, command);
   await startRunner();
-  await reissue(rig, pod, 'a');
+  await rehearse();
   await failedWith(/exited with 3: 99992\n[\d\n]*100000\nno such socket$/);
-  await eventually(async () => expect(await metric(pod, RELOADS, 'failure')).toBeGreaterThan(2));
+  await clock.advanceUntil(async () => expect(await metric(pod, RELOADS, 'failure')).toBeGreaterThan(2));
   expect(failures()).toHaveLength(1);
   writeFileSync(join(work, 'fixed'), '');
-  await eventually(() => expect(failures()).toEqual([]));
+  await clock.advanceUntil(() => expect(failures()).toEqual([]), 45_000);
   expect(await metric(pod, RELOADS, 'success')).toBe(1);
 });
 
 test.runIf(process.platform === 'linux').for(SHELLS)(
   'in %s the time limit kills the command and its children',
   async (shell, t) => {
-    const command = `test -e child && exit 1; trap '' TERM; echo waiting; sleep 100 & echo $! > child; wait`;
-    const { rig, pod, clock, startRunner, failedWith, read } = await start(t.onTestFinished, command, shell);
+    const command = `trap '' TERM; echo waiting; sleep 100 & echo $! > child; wait`;
+    const { rig, pod, clock, startRunner, rehearse, failedWith, read } = await start(t.onTestFinished, command, shell);
     await startRunner();
-    await reissue(rig, pod, 'a');
+    await rehearse();
     const child = await eventually(() => /^\d+/.exec(read('child'))[0]);
-    clock.offset += 30_000;
+    // Newer files do not make the failure void.
+    await reissue(rig, pod, 'a');
+    clock.advance(30_000);
     await failedWith(/was killed after 30s: waiting/);
     await eventually(() => expect(existsSync(`/proc/${child}/cwd`)).toBe(false));
   },
 );
 
 test.concurrent('a runner that is not running is named, and gets the command once it is', async (t) => {
-  const { rig, pod, startRunner, failedWith, read } = await start(t.onTestFinished, 'echo > ran');
-  await reissue(rig, pod, 'a');
+  const { clock, startRunner, rehearse, failedWith, read } = await start(t.onTestFinished, 'echo > ran');
+  await rehearse();
   await failedWith(/container podtls-reload, which runs the command, is not running/);
   await startRunner();
-  await eventually(() => read('ran'));
+  await clock.advanceUntil(() => read('ran'));
 });
+
+test.concurrent.for(SHELLS.flatMap((shell) => ['HUP', 'TERM'].map((signal) => [signal, ...shell])))(
+  'a command that sends %s to the shell %s, as if that were the app, fails',
+  async ([signal, ...shell], t) => {
+    const { work, startRunner, rehearse, failedWith } = await start(
+      t.onTestFinished,
+      `kill -${signal} $(cat pid)`,
+      shell,
+    );
+    writeFileSync(join(work, 'pid'), `${(await startRunner()).pid}`);
+    await rehearse();
+    await failedWith(/signalled PID 1.*reload: signal:/);
+  },
+);
 
 test.concurrent('a report about a credential that the pod lacks records nothing', async (t) => {
   const rig = await startRig({}, t.onTestFinished);

@@ -87,12 +87,11 @@ test.concurrent('MySQL gets one handshake for a reload that works, and growing p
   onReload = () => {};
   pauses.length = 0;
   await reissue(rig, pod, 'b');
-  // The first pause is the wait for the reload.
-  for (let count = 2; count <= 4; count++) {
-    await eventually(() => expect([pauses.length, handshakes]).toEqual([count, count + 1]));
-    if (count < 4) pauses.at(-1).end();
+  for (let count = 1; count <= 3; count++) {
+    await eventually(() => expect([pauses.length, handshakes]).toEqual([count, count + 2]));
+    if (count < 3) pauses.at(-1).end();
   }
-  expect(pauses.map(({ ms }) => ms / 1000)).toEqual([70, 70, 140, 280]);
+  expect(pauses.map(({ ms }) => ms / 1000)).toEqual([70, 140, 280]);
 });
 
 test.concurrent.for([

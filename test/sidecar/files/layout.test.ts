@@ -20,7 +20,7 @@ async function start() {
 
 test("the volume's root holds regular files with their modes, before the app may start", async () => {
   const { directory, isPair } = await start();
-  expect(readdirSync(directory).sort()).toEqual(['.files', ...FILES]);
+  expect(readdirSync(directory).sort()).toEqual(['.files', '.work', ...FILES]);
   expect(FILES.filter((name) => !lstatSync(join(directory, name)).isFile())).toEqual([]);
   expect(lstatSync(join(directory, 'tls.key')).mode & 0o777).toBe(0o600);
   expect(isPair()).toBe(true);
@@ -43,7 +43,8 @@ test.runIf(process.platform === 'linux')(
     const data = { 'ca.crt': await newRoot('Corp') };
     rig.cluster.put(CONFIG_MAPS, { metadata: { namespace: 'podtls', name: 'more' }, data });
     rig.putClass('default', { additionalTrust: [{ configMapName: 'more' }] });
-    await eventually(() => expect(seen.toSorted()).toEqual(['rename ca.crt', 'rename truststore.p12']));
+    // Jetty rereads its truststore only when its keystore changes.
+    await eventually(() => expect(seen).toEqual(['rename ca.crt', 'rename truststore.p12', 'rename keystore.p12']));
   },
 );
 

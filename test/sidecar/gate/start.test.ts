@@ -25,7 +25,7 @@ test("a container that mounts the volume's root sees the same files", async () =
 test('only files that hold a key take the key mode', async () => {
   const pod = await (await startRig()).startPod({ annotations: { 'key-mode': '400' } });
   const mode = (file) => statSync(join(pod.directory(), file)).mode & 0o777;
-  expect(['tls.key', 'tls-combined.pem', 'tls.crt', 'ca.crt'].map(mode)).toEqual([0o400, 0o400, 0o644, 0o644]);
+  expect(['tls.key', 'tls-combined.pem', 'tls.crt', 'ca.crt'].map(mode)).toEqual([0o400, 0o400, 0o444, 0o444]);
 });
 
 test('the gate holds, and says why, until the API server has the IPs that the pod sees', async () => {

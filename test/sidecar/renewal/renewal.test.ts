@@ -33,7 +33,7 @@ test.concurrent('a lifetime past the range of a timer causes no spin', async ({ 
   const pod = await rig.startPod({ annotations: { class: 'long', lifetime: '90d' }, sidecar: { clock } });
   expect(Date.parse(pod.certificate().validTo) - Date.now()).toBeGreaterThan(89 * 24 * HOUR);
   await eventually(() => expect(sleeps.length).toBeGreaterThan(3));
-  expect(sleeps.slice(-2).every((ms) => ms >= 1000 && ms < 2 ** 31)).toBe(true);
+  expect(sleeps.slice(-2).every((ms) => ms >= 250 && ms < 2 ** 31)).toBe(true);
   expect(issued(rig)).toBe(1);
 });
 

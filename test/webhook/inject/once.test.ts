@@ -61,7 +61,7 @@ test('an annotation still sets an amount', () => {
 });
 
 test.each([
-  [{ reload: 'http://127.0.0.1:8080/' }, 'set podtls.io/reload to evict or none'],
+  [{ reload: 'http://127.0.0.1:8080/' }, 'set podtls.io/reload to auto, evict or none'],
   [{ reload: 'signal:HUP:app' }, 'podtls.io/reload needs the sidecar'],
   [{ 'peer.podtls.io/reload': 'exec:true' }, 'peer.podtls.io/reload needs the sidecar'],
   [{ proxy: '8443:8080' }, 'podtls.io/proxy needs the sidecar'],

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { configOf, injected, patchFor, podWith, sidecarOf, withoutOurs } from '../../support/injection.ts';
 
 const names = (list) => list.map(({ name }) => name);
-const MOUNT = { name: 'podtls', mountPath: '/var/run/podtls', readOnly: true };
+const MOUNT = { name: 'podtls', mountPath: '/var/run/podtls' };
 
 test('a bare pod with only generateName is injected, and its name plays no part', () => {
   const pod = injected(podWith());
@@ -170,7 +170,7 @@ test('a sidecar from `podtls inject`, or from before a rotation, gets the presen
 test('no mount has a subPath under `layout: files`, since Kata Containers has none', () => {
   const { spec } = injected(podWith({ initContainers: [{ name: 'setup' }] }, { layout: 'files' }));
   expect(JSON.stringify(spec)).not.toContain('subPath');
-  expect(spec.containers[0].volumeMounts).toEqual([MOUNT]);
+  expect(spec.containers[0].volumeMounts).toEqual([{ ...MOUNT, readOnly: true }]);
 });
 
 test('a pod that opts out, or is in an exempt namespace, is left alone', () => {

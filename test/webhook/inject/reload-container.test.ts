@@ -35,7 +35,9 @@ test("the reload container is the last init container, with the app's surroundin
   expect(reloadContainer.env.at(-1).valueFrom.resourceFieldRef.containerName).toBe('app');
 
   const shared = { name: 'podtls-reload', mountPath: configOf(pod).credentials[0].runnerDirectory };
-  expect(reloadContainer.volumeMounts).toEqual([...pod.spec.containers[0].volumeMounts, shared]);
+  // The command's reads must not count as the app's.
+  const [data, files] = pod.spec.containers[0].volumeMounts;
+  expect(reloadContainer.volumeMounts).toEqual([data, { ...files, readOnly: true }, shared]);
   expect(sidecarOf(pod).volumeMounts).toContainEqual(shared);
   expect(pod.spec.volumes.map(({ name }) => name)).toContain(shared.name);
   expect(pod.spec).not.toHaveProperty('shareProcessNamespace');
@@ -114,7 +116,7 @@ test.each([
       { app },
     ),
   );
-  expect([sidecarOf(pod).securityContext.runAsUser, configOf(pod).credentials[0].keyMode]).toEqual([user, 0o600]);
+  expect([sidecarOf(pod).securityContext.runAsUser, configOf(pod).credentials[0].keyMode]).toEqual([user, 0o400]);
 });
 
 test('a preset never makes the sidecar root in a pod that forbids it, or that gets no signal', () => {

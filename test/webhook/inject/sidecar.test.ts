@@ -5,21 +5,21 @@ import { configOf, injected, podWith, sidecarOf } from '../../support/injection.
 const as = (...users) => users.map((runAsUser, index) => ({ name: `c${index}`, securityContext: { runAsUser } }));
 
 test.each([
-  ['no UID', {}, {}, undefined, 0o644],
-  ['no UID but an fsGroup', { securityContext: { fsGroup: 5 } }, {}, undefined, 0o640],
-  ['a pod-level UID', { securityContext: { runAsUser: 1000770000 } }, {}, 1000770000, 0o600],
-  ['one UID on each container', { containers: as(70, 70) }, {}, 70, 0o600],
+  ['no UID', {}, {}, undefined, 0o444],
+  ['no UID but an fsGroup', { securityContext: { fsGroup: 5 } }, {}, undefined, 0o440],
+  ['a pod-level UID', { securityContext: { runAsUser: 1000770000 } }, {}, 1000770000, 0o400],
+  ['one UID on each container', { containers: as(70, 70) }, {}, 70, 0o400],
   [
     'an init container with another UID',
     { containers: as(70), initContainers: [{ name: 'i', securityContext: { runAsUser: 0 } }] },
     {},
     undefined,
-    0o644,
+    0o444,
   ],
-  ['two UIDs', { containers: as(70, 71) }, {}, undefined, 0o644],
-  ['pod-level root', { securityContext: { runAsUser: 0 } }, {}, 65532, 0o644],
-  ['run-as-user', { containers: as(70, 71) }, { 'run-as-user': '71' }, 71, 0o600],
-  ['run-as-user 0', {}, { 'run-as-user': '0' }, 0, 0o600],
+  ['two UIDs', { containers: as(70, 71) }, {}, undefined, 0o444],
+  ['pod-level root', { securityContext: { runAsUser: 0 } }, {}, 65532, 0o444],
+  ['run-as-user', { containers: as(70, 71) }, { 'run-as-user': '71' }, 71, 0o400],
+  ['run-as-user 0', {}, { 'run-as-user': '0' }, 0, 0o400],
   ['key-mode', { containers: as(70) }, { 'key-mode': '0440' }, 70, 0o440],
 ])('user and key mode with %s', (_what, spec, annotations, user, mode) => {
   const pod = injected(podWith(spec, annotations));

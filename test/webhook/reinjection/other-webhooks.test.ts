@@ -34,7 +34,7 @@ test('the app can still read the key of a sidecar that was given another user', 
   const pod = injected(podWith(asUser(70)));
   sidecarOf(pod).securityContext.runAsUser = 71;
   const again = injected(pod);
-  expect([sidecarOf(again).securityContext.runAsUser, configOf(again).credentials[0].keyMode]).toEqual([71, 0o644]);
+  expect([sidecarOf(again).securityContext.runAsUser, configOf(again).credentials[0].keyMode]).toEqual([71, 0o444]);
 });
 
 test('a sidecar of another tag is replaced, but AlwaysPullImages is not undone', () => {
