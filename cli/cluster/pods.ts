@@ -1,7 +1,7 @@
 /** What a stored pod and its Events say about podtls. */
 
 import type { CoreV1Event, V1Namespace, V1Pod } from '@kubernetes/client-node';
-import { isOptedIn, ONGOING_MAX_AGE_MS, trimNamespace, trimPod } from '../../issuer/index.ts';
+import { isOptedIn, trimNamespace, trimPod } from '../../issuer/index.ts';
 import { optsIn } from '../../shared/annotations/parse.ts';
 import { isExemptNamespace, SIDECAR_NAME } from '../../shared/contract/names.ts';
 import { onceProgressOf } from '../../shared/contract/once.ts';
@@ -125,11 +125,6 @@ export function podtlsEvents(events: CoreV1Event[]): PodEvent[] {
       message: (event.message ?? '').replace(GATE_FAILURE, '').trim(),
     }))
     .sort((a, b) => a.time.localeCompare(b.time));
-}
-
-/** The issuer repeats such an Event while its problem lasts. An old one was left by a replica that is gone. */
-export function ongoing(events: PodEvent[], reason: 'RenewalRefused' | 'IssuerFault', now: number): PodEvent[] {
-  return events.filter((event) => event.reason === reason && now - Date.parse(event.time) < ONGOING_MAX_AGE_MS);
 }
 
 export function timeOf({ lastTimestamp, eventTime, metadata }: CoreV1Event): string {

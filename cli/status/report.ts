@@ -1,7 +1,7 @@
 /** `podtls status`. `-o json` prints a Status as it is. */
 
 import type { CoreV1Event, V1Deployment, V1Pod } from '@kubernetes/client-node';
-import { trimPod } from '../../issuer/index.ts';
+import { ISSUER_FAULT_MAX_AGE_MS, trimPod } from '../../issuer/index.ts';
 import { refOf } from '../../kube/cluster.ts';
 import type { AccountsStatus, ClassCaStatus, TokenVerification } from '../../kube/resources.ts';
 import { CLASSES, DEPLOYMENTS, EVENTS, NAMESPACES, PODS } from '../../kube/resources.ts';
@@ -20,7 +20,6 @@ import {
 import {
   asksForInjection,
   hasStarted,
-  ongoing,
   type Problem,
   podtlsEvents,
   timeOf,
@@ -162,7 +161,10 @@ async function readComponent(client: Client, namespace: string, name: string): P
 async function readReplicaProblems(client: Client, namespace: string, now: number): Promise<string[]> {
   const listing = client.list(EVENTS, namespace, { fieldSelector: 'reason=IssuerFault' });
   const events = ifKnown(await client.optional(`list events in ${namespace}`, listing)) ?? [];
-  return ongoing(podtlsEvents(events), 'IssuerFault', now).map(({ message }) => message);
+  // A replica repeats its Event while the problem lasts, so an old one was left by a replica that is gone.
+  return podtlsEvents(events)
+    .filter(({ reason, time }) => reason === 'IssuerFault' && now - Date.parse(time) < ISSUER_FAULT_MAX_AGE_MS)
+    .map(({ message }) => message);
 }
 
 async function readPods(

@@ -4,7 +4,6 @@ import { RateLimiter } from '../budgets/rate-limiter.ts';
 import { digest } from '../runtime/digest.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { EventContent } from './reasons.ts';
-import { EventStates } from './states.ts';
 import { EventWriter, type InvolvedObject } from './writer.ts';
 
 /** The API server keeps an Event for an hour, so one that still applies is recorded again. */
@@ -13,14 +12,14 @@ const REPEAT_MS = 600_000;
 export class EventRecorder {
   readonly writer: EventWriter;
   readonly #runtime: Runtime;
-  readonly #states: EventStates;
+  /** The last write that was asked for in each slot. */
+  readonly #slotWrites = new Map<string, Promise<boolean>>();
   readonly #sentAt = new Map<string, number>();
   readonly #limiter: RateLimiter;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
     this.writer = new EventWriter(runtime);
-    this.#states = new EventStates(runtime, this.writer);
     this.#limiter = new RateLimiter(runtime.clock, { burst: 25, perSecond: 1 / 60 });
   }
 
@@ -35,10 +34,16 @@ export class EventRecorder {
 
   /**
    * Keeps at most one Event in a slot of the object, which describes its present state. Undefined empties the slot.
-   * Returns false if the state was neither written nor queued.
+   * Returns whether the state was written. The caller bounds how often a state changes.
    */
-  setState(object: InvolvedObject, slot: string, content: EventContent | undefined): Promise<boolean> {
-    return this.#states.set(object, slot, content);
+  async setState(object: InvolvedObject, slot: string, content: EventContent | undefined): Promise<boolean> {
+    const key = `${object.uid} ${slot}`;
+    const earlier = this.#slotWrites.get(key) ?? Promise.resolve();
+    const write = earlier.then(() => this.writer.replace(object, slot, content));
+    this.#slotWrites.set(key, write);
+    const isWritten = await write;
+    if (this.#slotWrites.get(key) === write) this.#slotWrites.delete(key);
+    return isWritten;
   }
 
   dropOld(): void {

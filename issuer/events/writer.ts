@@ -18,8 +18,6 @@ export interface InvolvedObject extends Pick<V1ObjectReference, 'apiVersion' | '
 }
 
 const MAX_MESSAGE_LENGTH = 1024;
-/** In milliseconds, since an Event's own times are in seconds. */
-const REPORTED_AT = 'podtls.io/reported-at';
 
 export class EventWriter {
   readonly #runtime: Runtime;
@@ -41,22 +39,11 @@ export class EventWriter {
     return this.#write(object, false, () => this.#create(object, id, content));
   }
 
-  /**
-   * The issuer has no right to update an Event. Without content the Event is only deleted. `reportedAt` is for a
-   * state that has waited: it must not replace a later one, which another replica may have written meanwhile.
-   */
-  replace(
-    object: InvolvedObject,
-    id: string,
-    content: EventContent | undefined,
-    reportedAt?: number,
-  ): Promise<boolean> {
-    const { cluster } = this.#runtime;
+  /** The issuer has no right to update an Event. Without content the Event is only deleted. */
+  replace(object: InvolvedObject, id: string, content: EventContent | undefined): Promise<boolean> {
     return this.#write(object, true, async () => {
-      const present = reportedAt && (await cluster.get(EVENTS, refOf(object, id)));
-      if (present && Number(present.metadata.annotations?.[REPORTED_AT]) > reportedAt) return;
-      await cluster.delete(EVENTS, refOf(object, id));
-      if (content) await this.#create(object, id, content, reportedAt);
+      await this.#runtime.cluster.delete(EVENTS, refOf(object, id));
+      if (content) await this.#create(object, id, content);
     });
   }
 
@@ -73,9 +60,9 @@ export class EventWriter {
     }
   }
 
-  async #create(object: InvolvedObject, id: string, content: EventContent, reportedAt?: number): Promise<void> {
+  async #create(object: InvolvedObject, id: string, content: EventContent): Promise<void> {
     const { cluster, clock, log } = this.#runtime;
-    const event = buildEvent(object, id, content, new Date(reportedAt ?? clock.now()));
+    const event = buildEvent(object, id, content, new Date(clock.now()));
     log.info({ namespace: object.namespace, pod: object.name, reason: content.reason }, event.message ?? '');
     // A namespace that is being deleted forbids new Events, and will on the next try too.
     await cluster.create(EVENTS, event).catch(ignoring(403, 409));
@@ -95,7 +82,7 @@ function buildEvent(
   const { apiVersion = 'v1', kind = 'Pod', namespace, name, uid } = object;
   const types: Partial<Record<EventContent['reason'], string>> = EVENT_TYPES;
   return {
-    metadata: { ...refOf(object, id), annotations: { [REPORTED_AT]: `${now.getTime()}` } },
+    metadata: refOf(object, id),
     involvedObject: { apiVersion, kind, namespace, name, uid },
     type: types[reason] ?? 'Warning',
     reason,

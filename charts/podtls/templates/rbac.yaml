@@ -17,7 +17,7 @@ rules:
   # admission-policies.yaml narrows this right, the eviction of pods and the update of the webhook configuration.
   - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
   - { apiGroups: [""], resources: [services, nodes], verbs: [list, watch] }
-  - { apiGroups: [""], resources: [events], verbs: [get, create, delete] }
+  - { apiGroups: [""], resources: [events], verbs: [create, delete] }
   # Server-side apply names its object, so even "create" can be limited to that name.
   - { apiGroups: [""], resources: [configmaps], resourceNames: [podtls-trust], verbs: [get, list, watch, create, patch, delete] }
   - { apiGroups: [certificates.k8s.io], resources: [clustertrustbundles], verbs: [create, patch, delete] }
