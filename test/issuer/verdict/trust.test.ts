@@ -97,7 +97,7 @@ async function startFoundOut(cleanUp) {
   return { world, app };
 }
 
-test.concurrent('the probe finds out a hook that ignores the roots, and sees the app catch up', async (t) => {
+test.concurrent('the trust check finds out a hook that ignores the roots, and sees the app catch up', async (t) => {
   const { world, app } = await startFoundOut(t.onTestFinished);
   app.rereads = true;
   app.load();
