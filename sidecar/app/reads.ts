@@ -50,9 +50,13 @@ export class Reads {
   /** The reads since the last call, those of older files first. */
   take(): Read[] {
     const reads: Read[] = [];
+    const { directory, writableMounts } = this.#config;
     for (const { generation, unread } of this.#generations) {
+      const folders = [join(filesDirectory(directory), generation)];
+      // The volume's root then has copies of the current files, and a mount that the user wrote shows those.
+      if (writableMounts?.mayChown && generation === this.#generations.at(-1)?.generation) folders.push(directory);
       for (const [name, read] of unread) {
-        if (!wasRead(join(filesDirectory(this.#config.directory), generation, name))) continue;
+        if (!folders.some((folder) => wasRead(join(folder, name)))) continue;
         unread.delete(name);
         reads.push(read);
       }

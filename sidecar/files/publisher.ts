@@ -49,7 +49,7 @@ export class Publisher {
     const found = readPublished(config.directory, state);
     this.#changeFolder(() => this.#prune());
     if (found && isIntact(found, config.directory)) {
-      showAsRegularFiles(config, join(filesDirectory(config.directory), found.generation));
+      showAsRegularFiles(config, join(filesDirectory(config.directory), found.generation), found);
       this.#noteAsLeft(found.generation);
     }
     return found;
@@ -79,7 +79,7 @@ export class Publisher {
 
     const previous = currentGeneration(config.directory);
     // Before the swap, which opens the start gate.
-    showAsRegularFiles(config, join(workDirectory(config.directory), generation));
+    showAsRegularFiles(config, join(workDirectory(config.directory), generation), published);
     this.#changeFolder(() => swapTo(config, generation, this.#folderMode()));
     this.#noteAsLeft(generation);
     if (previous) void this.#retire(previous);

@@ -66,6 +66,6 @@ export function isIntact({ generation, digests }: Published, volume: string): bo
   }
 }
 
-function digestOf(content: string | Buffer): string {
+export function digestOf(content: string | Buffer): string {
   return hash('sha256', content, 'base64url');
 }
