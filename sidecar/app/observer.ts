@@ -57,7 +57,8 @@ export class AppObserver {
     this.#stored = { ...stored, holdings: this.#holdings.state };
     this.#reads = new Reads(context.config);
     this.#rehearsal = new Rehearsal(context);
-    this.#reloader = new Reloader(context, (generation) => {
+    const isAppStarting = (): boolean => this.isAppStarting;
+    this.#reloader = new Reloader(context, isAppStarting, (generation) => {
       this.#trust.reloaded(this.#reads.contentsOf(generation)?.rootsAddedAt ?? 0);
       changed();
     });
@@ -151,7 +152,7 @@ export class AppObserver {
     const { certificate, pair } = this.#files;
     const holds = this.#holding();
     const { failure } = this.#reloader;
-    const isFailing = failure && !this.isAppStarting && this.#context.clock.now() - failure.since >= FAILING_MS;
+    const isFailing = failure && this.#context.clock.now() - failure.since >= FAILING_MS;
     return {
       certificate,
       isFixed: (pair && pair.renewAt === undefined) || undefined,

@@ -34,14 +34,17 @@ const KEEP_MESSAGE_MS = 600_000;
 export class Reloader {
   readonly #context: Context;
   readonly #reloaded: (generation: string) => void;
+  readonly #isAppStarting: () => boolean;
   #state: ReloadState | undefined;
+  #logged: string | undefined;
   #latest: Published | undefined;
   #isRunning = false;
   #pause: AbortController | undefined;
   #attempt: Promise<unknown> | undefined;
 
-  constructor(context: Context, reloaded: (generation: string) => void) {
+  constructor(context: Context, isAppStarting: () => boolean, reloaded: (generation: string) => void) {
     this.#context = context;
+    this.#isAppStarting = isAppStarting;
     this.#reloaded = reloaded;
     this.#state = context.state.readJson(STATE_FILE);
   }
@@ -107,6 +110,7 @@ export class Reloader {
       return false;
     }
     this.#store({ generation, podIPs });
+    this.#logged = undefined;
     metrics.reload('success');
     log.info({}, 'reload sent');
     this.#reloaded(generation);
@@ -117,11 +121,13 @@ export class Reloader {
   #failed(message: string, startedAt: number): void {
     const { clock, log, metrics } = this.#context;
     metrics.reload('failure');
+    if (message !== this.#logged) log.warn({ error: message }, 'reload failed, and will be retried');
+    this.#logged = message;
     const before = this.failure;
-    if (message === before?.message || !this.#state) return;
-    log.warn({ error: message }, 'reload failed, and will be retried');
+    // Until the app has started a failure proves nothing, and it must not outlast that time while a retry waits.
+    if (message === before?.message || !this.#state || this.#isAppStarting()) return;
     const now = clock.now();
-    // The first failures can differ from the lasting one, as when the app was still starting.
+    // The first failures can differ from the lasting one, as when the app was restarting.
     const isSettled = before && before.at - before.since > 4 * MAX_PAUSE_MS;
     if (isSettled && now - before.at < KEEP_MESSAGE_MS) return;
     this.#store({ ...this.#state, failure: { message, since: before?.since ?? startedAt, at: now } });
