@@ -105,7 +105,7 @@ export class LongPolls {
     const isNews = decision.version !== call.known;
     // Only once, since a poll may linger here after its sidecar has moved on, and has told another replica more.
     if (!poll.latest.version) {
-      noteReport(this.#context, live.pod, call);
+      noteReport(this.#context, live.pod, call, poll.stop.signal);
       if (!isNews && !(decision.outcome instanceof Refusal))
         noteTrustReport(this.#context, live.pod, call, decision.outcome);
     }

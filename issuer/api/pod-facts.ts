@@ -10,11 +10,14 @@ import { credentialOf } from './offer.ts';
 
 type Step = 'offer' | 'credential';
 
-export function noteReport({ clock, health }: ApiContext, pod: Pod, call: OfferCall): void {
+export function noteReport({ clock, health }: ApiContext, pod: Pod, call: OfferCall, hungUp: AbortSignal): void {
   const credential = credentialOf(pod, call);
-  if (!credential || !call.report) return;
+  if (!credential || !call.report || hungUp.aborted) return;
   const known = health.factsOf(pod, credential.name).report;
   health.note(pod, credential.name, { report: byOurClock(call.report, known, clock.now()) }, call.reportDelayMs);
+  // A sidecar hangs up when it has more to report. Another replica may store that first, and this must not overwrite it.
+  const { report } = health.factsOf(pod, credential.name);
+  hungUp.addEventListener('abort', () => health.withdraw(pod, credential.name, report));
 }
 
 /** A node whose clock is ahead would otherwise make a renewal look due later than it is. */

@@ -108,6 +108,15 @@ export class HealthController {
     this.loop.wake();
   }
 
+  /** Forgets a report that is not stored yet. `report` is what `factsOf` gave, and a later one stays. */
+  withdraw({ uid }: Pod, credential: string, report: CredentialFacts['report']): void {
+    const news = this.#tracked.get(uid)?.news;
+    const entry = news?.get(credential);
+    if (!entry || entry.facts.report !== report) return;
+    delete entry.facts.report;
+    if (Object.keys(entry.facts).length === 0) news?.delete(credential);
+  }
+
   #reconcile(): number {
     const { clock, workloads } = this.#context;
     const [now, began] = [clock.now(), performance.now()];
