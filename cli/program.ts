@@ -8,9 +8,8 @@ import { FORMATS } from '../shared/contract/sidecar-config.ts';
 import { systemClock as clock } from '../shared/process/clock.ts';
 import { parseDuration } from '../shared/values/duration.ts';
 import { DEFAULT_INJECTION } from '../webhook/default-settings.ts';
-import { Client } from './cluster/client.ts';
-import { type ClusterEnvironment, type ClusterFlags, connectDirectly } from './cluster/kubeconfig.ts';
-import { connectThroughKubectl } from './cluster/kubectl.ts';
+import { Client, type Connection } from './cluster/client.ts';
+import type { ClusterFlags } from './cluster/kubeconfig.ts';
 import { gather } from './explain/evidence.ts';
 import { printReport } from './explain/print.ts';
 import { explain } from './explain/report.ts';
@@ -30,7 +29,7 @@ import { oneLine } from './text.ts';
 export interface Host {
   /** How the user called us: `podtls` or `kubectl podtls`. */
   name: string;
-  environment: ClusterEnvironment;
+  connect(flags: ClusterFlags): Connection;
   chartDirectory: string;
   stdin(): Readable;
   /** Whether standard output is a terminal. */
@@ -219,8 +218,8 @@ function addDemo(program: Command, host: Host): void {
     });
 }
 
-function connect(flags: ClusterFlags, { environment }: Host): Client {
-  return new Client(connectThroughKubectl(flags) ?? connectDirectly(flags, environment));
+function connect(flags: ClusterFlags, host: Host): Client {
+  return new Client(host.connect(flags));
 }
 
 function answer<T>(

@@ -6,8 +6,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
+import { connectDirectly } from '../../cli/cluster/kubeconfig.ts';
+import { messagesOf, run } from '../../cli/run.ts';
 import { openssl } from '../support/openssl.ts';
-import { podtls } from './command.ts';
 
 const SELF_SIGNED =
   'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=api -addext subjectAltName=IP:127.0.0.1';
@@ -20,7 +21,12 @@ export async function serveApi(cluster) {
     forbidden: [],
     /** Every body that was sent. */
     sent: [],
-    run: (...args) => podtls(args, '', { KUBECONFIG: `/nonexistent:${kubeconfig}:${kubeconfig}` }),
+    /** Runs the command in this process, since a start of the built one costs more than most tests. */
+    async run(...args) {
+      const connect = (flags) => connectDirectly(flags, { KUBECONFIG: `/nonexistent:${kubeconfig}:${kubeconfig}` });
+      const outcome = await run(args, { name: 'podtls', connect });
+      return { code: outcome.exitCode, stdout: `${outcome.stdout ?? ''}`, stderr: messagesOf(outcome) };
+    },
     json: async (...args) => {
       const { stdout, stderr } = await api.run(...args, '-o', 'json');
       return stdout ? JSON.parse(stdout) : stderr;
