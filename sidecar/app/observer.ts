@@ -213,6 +213,10 @@ export class AppObserver {
   }
 
   #trustFacts(): AppReport['trust'] {
-    return this.#trust.report(this.#seesEveryRead === true && this.#holdings.state.read !== undefined);
+    const facts = this.#trust.report(this.#seesEveryRead === true && this.#holdings.state.read !== undefined);
+    const holding = this.#holding();
+    // A port that is stuck on a certificate from before the newest root shows that no reload since then has worked.
+    const isStuck = holding?.evidence === 'handshake' && this.#staleSince() && holding.issuedAt < this.#trust.addedAt;
+    return facts && isStuck ? { ...facts, reloaded: undefined } : facts;
   }
 }
