@@ -14,6 +14,7 @@ import {
 } from '../support/index.ts';
 import { installLastRelease, lastReleaseImage } from '../support/last-release.ts';
 import { managedClass } from '../support/managed-class.ts';
+import { healthOf } from '../support/verdict.ts';
 import { startWitnesses } from '../support/witness.ts';
 
 /**
@@ -76,6 +77,13 @@ test('each stage opens and finishes, old sidecars renew and hold the switch, and
     { name: 'old-a', annotations },
     { name: 'old-b', annotations },
   ]);
+  // These two have the default class, which does not rotate. The last release evicts nothing by default.
+  const plain = await cluster.namespace();
+  const lifetime = { 'podtls.io/lifetime': '40s' };
+  await Promise.all([
+    plain.startPod({ name: 'renews', annotations: lifetime }),
+    plain.startPod({ name: 'asks', annotations: { ...lifetime, 'podtls.io/reload': 'evict' } }),
+  ]);
   await eventually(async () => expect(await retiring.roles()).toEqual(['retired', 'signing']));
   // A longer leaf makes that stage last through the upgrade.
   await cluster.patch('CredentialClass', retiring.name, { spec: { lifetime: { max: '120s' } } });
@@ -89,9 +97,12 @@ test('each stage opens and finishes, old sidecars renew and hold the switch, and
   await annotate(publishing);
   for (const [stage, each] of Object.entries(classes)) await inStage(each, stage);
   const keysBefore = await Promise.all(Object.values(classes).map(storedKeys));
+  expect(await plain.exists('Pod', 'asks')).toBe(true);
 
   await upgradePodtls(cluster);
   expect(await issuerImages()).toEqual([current]);
+  const plainCertificate = () => plain.readFile('renews', '/var/run/podtls/tls.crt');
+  const plainAtUpgrade = await plainCertificate();
   for (const { name } of old) expect((await waiting.ns.get('Pod', name)).spec.initContainers[0].image).toBe(released);
   await cluster.delete('ValidatingWebhookConfiguration', 'broken');
   expect(await Promise.all(Object.values(classes).map(storedKeys))).toEqual(keysBefore);
@@ -120,6 +131,17 @@ test('each stage opens and finishes, old sidecars renew and hold the switch, and
   for (const each of old) await eventually(async () => expect(await subjectOf(each)).toContain('O=gained'));
   expect([await waiting.roles(), await waiting.behind()]).toEqual([['signing', 'next'], stuck]);
   for (const each of old) expect(await each.report()).toMatchObject({ failures: [], badFiles: [] });
+
+  // An old sidecar renews, what it cannot report is not known, and its request for an eviction is met.
+  await eventually(async () => expect(await plainCertificate()).not.toBe(plainAtUpgrade));
+  const notKnown = { status: 'Unknown', reason: 'NotReported', message: expect.stringMatching(/not known.*0\.2\.0/) };
+  await eventually(async () => expect(healthOf(await plain.get('Pod', 'renews'))).toMatchObject(notKnown));
+  expect(await steady.podtls('explain', 'renews', '-n', plain.name)).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/App holds +not known: the sidecar is of release 0\.2\.0/),
+  });
+  await eventually(async () => expect(await plain.exists('Pod', 'asks')).toBe(false));
+  expect((await plain.events('asks')).map(({ reason }) => reason)).toContain('EvictedForRenewal');
 
   for (const { name } of old) await waiting.ns.delete('Pod', name);
   await eventually(async () => expect(await waiting.roles()).toEqual(['retired', 'signing']));
