@@ -21,6 +21,7 @@ export interface PodEvent extends Problem {
 }
 
 const GATE_FAILURE = /^Startup probe failed: (?=podtls credential)/;
+const START_REASONS = ['Pulling', 'Pulled', 'Created', 'Started'];
 
 /** An unreadable value counts as a request for injection, since the webhook would refuse the pod. */
 export function asksForInjection({ metadata }: V1Pod): boolean {
@@ -110,8 +111,9 @@ export function whyWaiting({ status }: V1Pod, events: PodEvent[]): Problem {
   };
 }
 
-/** The issuer's Events, the start gate's and those about our volumes, oldest first. */
+/** The issuer's Events, the start gate's and those about our volumes, oldest first. Waits that are over are left out. */
 export function podtlsEvents(events: CoreV1Event[]): PodEvent[] {
+  const gateOpenedAt = events.filter(isAppStart).map(timeOf).sort().at(-1) ?? '';
   return events
     .filter(
       ({ source, reason, message = '' }) =>
@@ -124,7 +126,19 @@ export function podtlsEvents(events: CoreV1Event[]): PodEvent[] {
       reason: event.reason ?? '',
       message: (event.message ?? '').replace(GATE_FAILURE, '').trim(),
     }))
+    .filter(({ reason, time }) => !isWait(reason) || time > gateOpenedAt)
     .sort((a, b) => a.time.localeCompare(b.time));
+}
+
+/** The kubelet turns to a pod's ordinary containers only after the start gate has opened. */
+function isAppStart({ involvedObject, reason = '' }: CoreV1Event): boolean {
+  return involvedObject.fieldPath?.startsWith('spec.containers{') === true && START_REASONS.includes(reason);
+}
+
+/** Whether an Event with this reason says why the app has not started. */
+function isWait(reason: string): boolean {
+  if (reason === 'EvictionDisabled' || reason === 'EvictionBlocked') return false;
+  return Object.hasOwn(REFUSALS, reason) || ['Unhealthy', 'FailedMount', 'InitContainerWaiting'].includes(reason);
 }
 
 export function timeOf({ lastTimestamp, eventTime, metadata }: CoreV1Event): string {

@@ -64,6 +64,17 @@ test.concurrent('what inject prints runs, and explain tells its names, expiry an
   expect(limited).toMatch(/you may not\n.*get credentialclasses.*get pods\/proxy/s);
 });
 
+test.concurrent('explain shows a wait only until the app has started', async () => {
+  const ns = await (await sharedCluster()).namespace();
+  await ns.createPod({ name: 'web', annotations: { 'podtls.io/names': 'pod,service=web' } });
+  const shown = async () =>
+    (await podtls(['explain', 'web', '-n', ns.name, '-o', 'json'])).json().events.map(({ reason }) => reason);
+  await eventually(async () => expect(await shown()).toContain('WaitingForService'), { interval: 1000 });
+  await ns.create(service('web', 443));
+  await ns.ready('web');
+  await eventually(async () => expect(await shown()).toEqual([]), { interval: 1000 });
+});
+
 test.concurrent('explain and status tell a refused name, a refused workload and a late label', async () => {
   const cluster = await sharedCluster();
   const ns = await cluster.namespace({ injection: false });
