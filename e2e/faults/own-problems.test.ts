@@ -25,7 +25,7 @@ beforeAll(async () => {
 
 test("an issuer's Events end with its process and with its pod", async () => {
   const reportedBy = async ({ metadata }) =>
-    (await issuerEvents()).find(({ message }) => message.includes(`at ${metadata.name}:`));
+    (await issuerEvents()).find(({ message }) => message.includes(`at ${metadata.name}:`)) ?? false;
   const [restarted, deleted] = await podsOf(cluster, 'issuer');
   const events = await Promise.all([restarted, deleted].map((each) => eventually(() => reportedBy(each))));
   await killContainer(cluster, restarted);
