@@ -131,6 +131,7 @@ tests:
   namespace: ""
 
 monitoring:
-  podMonitors: { enabled: false, labels: {} }
-  prometheusRule: { enabled: false, labels: {} }
+  # "auto" installs each where prometheus-operator's CRD exists. With no labels, they get those that your Prometheus selects.
+  podMonitors: { enabled: auto, labels: {} }
+  prometheusRule: { enabled: auto, labels: {} }
   dashboard: { enabled: false, labels: { grafana_dashboard: "1" } }

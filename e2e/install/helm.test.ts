@@ -148,3 +148,40 @@ test('an uninstall with Helm 4 says what happens to running pods', async () => {
   const uninstall = await cluster.attempt([HELM_4.helm, 'uninstall', 'podtls', '-n', PODTLS_NAMESPACE]);
   expect(uninstall).toMatchObject({ code: 0, stderr: expect.stringContaining('are not renewed and will expire') });
 });
+
+test('an upgrade adds the monitors and rules once their CRDs exist, with the labels that Prometheus selects', async () => {
+  // Stand-ins for prometheus-operator's CRDs, which accept any fields.
+  const group = 'monitoring.coreos.com';
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  const plurals = { Prometheus: 'prometheuses', PodMonitor: 'podmonitors', PrometheusRule: 'prometheusrules' };
+  for (const [kind, plural] of Object.entries(plurals)) {
+    const versions = [{ name: 'v1', served: true, storage: true, schema }];
+    await cluster.create({
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: `${plural}.${group}` },
+      spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
+    });
+    await eventually(() => cluster.call('GET', `/apis/${group}/v1/${plural}`));
+  }
+  await cluster.call('POST', `/apis/${group}/v1/namespaces/default/prometheuses`, {
+    apiVersion: `${group}/v1`,
+    kind: 'Prometheus',
+    metadata: { name: 'main' },
+    spec: {
+      podMonitorSelector: { matchLabels: { release: 'monitors' } },
+      ruleSelector: { matchLabels: { release: 'rules' } },
+    },
+  });
+  const releaseLabels = async (plural) =>
+    (await cluster.call('GET', `/apis/${group}/v1/${plural}`)).items.map(({ metadata }) => metadata.labels.release);
+
+  await helm4('upgrade', CHART, '--reset-then-reuse-values');
+  expect(await releaseLabels('podmonitors')).toEqual(['monitors', 'monitors', 'monitors']);
+  expect(await releaseLabels('prometheusrules')).toEqual(['rules']);
+
+  const stated = 'monitoring.podMonitors.enabled=false,monitoring.prometheusRule.labels.release=mine';
+  await helm4('upgrade', CHART, '--reuse-values', '--set', stated);
+  expect(await releaseLabels('podmonitors')).toEqual([]);
+  expect(await releaseLabels('prometheusrules')).toEqual(['mine']);
+});

@@ -5,6 +5,7 @@ tests:
   - name: 10 s certificates, which expire between a scrape and the rule's evaluation
     interval: 20s
     input_series:
+      - &issuerReports { series: 'podtls_pods{pod="a",healthy="True"}', values: 1+0x40 }
       # Always caught at its worst, just before a renewal.
       - {
           series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="renewing",credential="default"}',
@@ -45,12 +46,13 @@ tests:
           - exp_labels: { severity: critical, namespace: shop, pod: stuck, credential: default }
             exp_annotations:
               summary: >-
-                Credential default of pod shop/stuck is overdue for renewal.
-                The pod's Events and the log of its podtls container say why.
+                Credential default of pod shop/stuck is overdue for renewal, near its expiry or past it.
+                `podtls explain stuck -n shop` says why.
 
   - name: 7 d certificates, with a third and with a quarter left
     interval: 1m
     input_series:
+      - *issuerReports
       - {
           series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="renewing",credential="default"}',
           values: 201600+0x20,
@@ -71,42 +73,76 @@ tests:
       - { alertname: PodtlsCertificateNearExpiry, eval_time: 9m, exp_alerts: [] }
       - { alertname: PodtlsCertificateNearExpiry, eval_time: 13m, exp_alerts: *overdue }
 
-  - name: an app that is stale, or that no notice reaches
+  - name: an app that is stale, one that catches up, and one that podtls is about to replace
     interval: 1m
     input_series:
-      - { series: 'podtls_served_certificate_stale{namespace="shop",pod="stale",credential="default"}', values: 1+0x10 }
+      - *issuerReports
+      # One problem follows another, and one replica follows another.
+      - series: 'podtls_pod_problem{namespace="podtls",pod="a",pod_namespace="shop",pod_name="stale",credential="default",class="default",reason="ReloadFailed",healthy="False"}'
+        values: 1+0x2 stale
+      - series: 'podtls_pod_problem{namespace="podtls",pod="b",pod_namespace="shop",pod_name="stale",credential="default",class="default",reason="FilesNotReread",healthy="False"}'
+        values: _x3 1+0x7
+      - series: 'podtls_pod_problem{namespace="podtls",pod="a",pod_namespace="shop",pod_name="slow",credential="default",class="default",reason="ServedCertificateStale",healthy="False"}'
+        values: 1 1 stale 1 1 stale 1 1 stale 1 1
       - {
-          series: 'podtls_served_certificate_stale{namespace="shop",pod="slow",credential="default"}',
-          values: 1 1 0 1 1 0 1 1 0 1 1,
-        }
-      - {
-          series: 'podtls_reloads_total{namespace="shop",pod="deaf",credential="default",result="failure"}',
-          values: 0+4x10,
-        }
-      - {
-          series: 'podtls_reloads_total{namespace="shop",pod="deaf",credential="default",result="success"}',
-          values: 3+0x10,
-        }
-      - {
-          series: 'podtls_reloads_total{namespace="shop",pod="retried",credential="default",result="failure"}',
-          values: 0+10x10,
-        }
-      - {
-          series: 'podtls_reloads_total{namespace="shop",pod="retried",credential="default",result="success"}',
-          values: 0+10x10,
+          series: 'podtls_served_certificate_stale{namespace="shop",pod="replaced",credential="default"}',
+          values: 1+0x10,
         }
     alert_rule_test:
       - { alertname: PodtlsAppStale, eval_time: 4m, exp_alerts: [] }
+      - alertname: PodtlsAppStale
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: shop, pod: stale, credential: default }
+            exp_annotations:
+              summary: >-
+                The app in pod shop/stale does not get the new files of credential default.
+                `podtls explain stale -n shop` has the fix.
+
+  - name: a certificate that both the issuer and the sidecar find overdue, and then every issuer gone
+    interval: 1m
+    input_series:
+      - { series: 'podtls_pods{pod="a",healthy="False"}', values: 1+0x4 stale }
+      - series: 'podtls_pod_problem{namespace="podtls",pod="a",pod_namespace="shop",pod_name="stuck",credential="default",class="default",reason="RenewalOverdue",healthy="False"}'
+        values: 1+0x4 stale
+      - series: 'podtls_certificate_expiration_timestamp_seconds{namespace="shop",pod="stuck",credential="default",job="sidecar"}'
+        values: 10+0x15
+      - series: 'podtls_certificate_lifetime_seconds{namespace="shop",pod="stuck",credential="default",job="sidecar"}'
+        values: 600+0x15
+    alert_rule_test:
+      - { alertname: PodtlsCertificateNearExpiry, eval_time: 3m, exp_alerts: *overdue }
+      - { alertname: PodtlsCertificateNearExpiry, eval_time: 5m30s, exp_alerts: *overdue }
+      - { alertname: PodtlsIssuerDown, eval_time: 9m, exp_alerts: [] }
     promql_expr_test:
-      - expr: count by (alertname, pod) (ALERTS{alertstate="firing"})
-        eval_time: 10m
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 11m
         exp_samples:
-          - { labels: '{alertname="PodtlsAppStale",pod="stale"}', value: 1 }
-          - { labels: '{alertname="PodtlsAppStale",pod="deaf"}', value: 1 }
+          - { labels: '{alertname="PodtlsCertificateNearExpiry"}', value: 1 }
+          - { labels: '{alertname="PodtlsIssuerDown"}', value: 1 }
+
+  - name: a refused renewal, which both replicas count
+    interval: 1m
+    input_series:
+      - *issuerReports
+      - series: 'podtls_pod_problem{namespace="podtls",pod="a",pod_namespace="shop",pod_name="web",credential="default",class="default",reason="RenewalRefused",healthy="False"}'
+        values: 1+0x10
+      - { series: 'podtls_refused_renewals{pod="a",reason="SignerDenied"}', values: 1+0x10 }
+      - { series: 'podtls_refused_renewals{pod="b",reason="SignerDenied"}', values: 1+0x10 }
+    alert_rule_test:
+      - alertname: PodtlsRenewalsRefused
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: shop, pod: web, credential: default, class: default }
+            exp_annotations:
+              summary: Pod shop/web is refused a renewal of credential default. `podtls status` has the cause.
+          - exp_labels: { severity: warning, reason: SignerDenied }
+            exp_annotations:
+              summary: Running pods are refused a renewal, with SignerDenied. `podtls status` has the cause.
 
   - name: a CA near its expiry, by its own lifetime, told once for both replicas
     interval: 1m
     input_series:
+      - *issuerReports
       # 29 days left of a year
       - { series: 'podtls_ca_expiration_timestamp_seconds{pod="a",class="imported"}', values: 2505600+0x20 }
       - { series: 'podtls_ca_expiration_timestamp_seconds{pod="b",class="imported"}', values: 2505600+0x20 }
@@ -133,31 +169,32 @@ tests:
   - name: pods behind a root that signs in a year, in four weeks and already
     interval: 1m
     input_series:
-      - { series: 'podtls_pods_behind{pod="a",class="far"}', values: 3+0x20 }
+      - *issuerReports
+      - series: 'podtls_pod_problem{namespace="podtls",pod="a",pod_namespace="shop",pod_name="early",credential="default",class="far",reason="TrustStale",healthy="False"}'
+        values: 1+0x20
+      - series: 'podtls_pod_problem{namespace="podtls",pod="a",pod_namespace="shop",pod_name="late",credential="default",class="near",reason="TrustStale",healthy="False"}'
+        values: 1+0x20
+      - series: 'podtls_pod_problem{namespace="podtls",pod="a",pod_namespace="shop",pod_name="broken",credential="default",class="switched",reason="TrustStale",healthy="False"}'
+        values: 1+0x20
+      - series: 'podtls_pod_problem{namespace="podtls",pod="a",pod_namespace="shop",pod_name="reloading",credential="default",class="near",reason="TrustStale",healthy="False"}'
+        values: 1 1 stale
       - { series: 'podtls_ca_switch_timestamp_seconds{pod="a",class="far"}', values: 31536000+0x20 }
-      - { series: 'podtls_pods_behind{pod="a",class="near"}', values: 3+0x20 }
-      - { series: 'podtls_pods_behind{pod="b",class="near"}', values: 3+0x20 }
       - { series: 'podtls_ca_switch_timestamp_seconds{pod="a",class="near"}', values: 2419200+0x20 }
-      - { series: 'podtls_pods_behind{pod="a",class="switched"}', values: 1+0x20 }
-      - { series: 'podtls_pods_behind{pod="a",class="reloading"}', values: 9 2 0+0x18 }
     promql_expr_test:
-      - expr: count by (alertname, class) (ALERTS{alertstate="firing"})
+      - expr: count by (alertname, class, pod) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples:
-          - { labels: '{alertname="PodtlsTrustStale",class="near"}', value: 1 }
-          - { labels: '{alertname="PodtlsTrustStale",class="switched"}', value: 1 }
+          - { labels: '{alertname="PodtlsTrustStale",class="near",pod="late"}', value: 1 }
+          - { labels: '{alertname="PodtlsTrustStale",class="switched",pod="broken"}', value: 1 }
 
   - name: a verify-port that never answers, beside an app that starts slowly
     interval: 1m
     input_series:
-      - {
-          series: 'podtls_served_certificate_known{namespace="shop",pod="silent",credential="default"}',
-          values: 0+0x20,
-        }
-      - {
-          series: 'podtls_served_certificate_known{namespace="shop",pod="slow",credential="default"}',
-          values: 0+0x5 1+0x14,
-        }
+      - *issuerReports
+      - series: 'podtls_pod_problem{namespace="podtls",pod="a",pod_namespace="shop",pod_name="silent",credential="default",class="default",reason="VerifyPortSilent",healthy="Unknown"}'
+        values: 1+0x20
+      - series: 'podtls_pod_problem{namespace="podtls",pod="a",pod_namespace="shop",pod_name="slow",credential="default",class="default",reason="VerifyPortSilent",healthy="Unknown"}'
+        values: 1+0x5 stale
     promql_expr_test:
       - expr: count by (alertname, pod) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -166,6 +203,7 @@ tests:
   - name: a class that fails, beside a busy one and a racing one
     interval: 1m
     input_series:
+      - *issuerReports
       - { series: 'podtls_issuances_total{class="external",result="SignerTimeout"}', values: 1+1x15 }
       - { series: 'podtls_issuances_total{class="busy",result="success"}', values: 0+600x15 }
       - { series: 'podtls_issuances_total{class="busy",result="Unavailable"}', values: 0+1x15 }
@@ -187,6 +225,7 @@ tests:
   - name: a watch that has gone silent
     interval: 1m
     input_series:
+      - *issuerReports
       - { series: 'podtls_watch_age_seconds{namespace="podtls",pod="a",resource="pods"}', values: 10+60x10 }
       - { series: 'podtls_watch_age_seconds{namespace="podtls",pod="b",resource="pods"}', values: 29+0x10 }
     promql_expr_test:
@@ -194,13 +233,13 @@ tests:
         eval_time: 5m
         exp_samples: [{ labels: '{alertname="PodtlsWatchStale",pod="a",resource="pods"}', value: 1 }]
 
-  - name: a class that is not ready, refused renewals, and faults
+  - name: a class that is not ready, and faults
     interval: 1m
     input_series:
+      - *issuerReports
       - { series: 'podtls_class_ready{pod="a",class="broken"}', values: 1+0x15 }
       - { series: 'podtls_class_ready{pod="b",class="broken"}', values: 0+0x15 }
       - { series: 'podtls_class_ready{pod="b",class="new"}', values: 0 0 1+0x13 }
-      - { series: 'podtls_refused_renewals{pod="a",reason="SignerDenied"}', values: 2+0x15 }
       - { series: 'podtls_faults{pod="a",kind="ServingCA"}', values: 1+0x15 }
       - { series: 'podtls_faults{pod="a",kind="Overloaded"}', values: 0+0x15 }
       - { series: 'podtls_trust_unpublished_namespaces{pod="a",class="default"}', values: 1+0x15 }
@@ -209,13 +248,13 @@ tests:
         eval_time: 15m
         exp_samples:
           - { labels: '{alertname="PodtlsClassNotReady",class="broken"}', value: 1 }
-          - { labels: '{alertname="PodtlsRenewalsRefused",reason="SignerDenied"}', value: 1 }
           - { labels: '{alertname="PodtlsIssuerFault",kind="ServingCA"}', value: 1 }
           - { labels: '{alertname="PodtlsIssuerFault",kind="TrustNotPublished"}', value: 1 }
 
   - name: a webhook replica that does not get its next certificate
     interval: 1m
     input_series:
+      - *issuerReports
       - { series: 'podtls_webhook_certificate_expiration_timestamp_seconds{pod="stuck"}', values: 300+0x10 }
       - { series: 'podtls_webhook_certificate_expiration_timestamp_seconds{pod="renewed"}', values: 300 300 900+0x8 }
     promql_expr_test:

@@ -2,36 +2,53 @@
 groups:
   - name: podtls
     rules:
-      # Renewal is due with a third of the lifetime left. The time left is taken at the scrape,
-      # since a short certificate may well expire between one scrape and the next.
+      # The issuers' verdicts, once for all replicas, and with the workload's namespace and pod in place of the issuer's.
+      - record: pod:podtls_pod_problem:max
+        expr: |
+          max without (pod_namespace, pod_name) (
+            label_replace(
+              label_replace(
+                max by (pod_namespace, pod_name, credential, class, reason, healthy) (podtls_pod_problem),
+                "namespace", "$1", "pod_namespace", "(.*)"
+              ),
+              "pod", "$1", "pod_name", "(.*)"
+            )
+          )
+
+      # The reason is no label here or in the next alert, so that an alert does not resolve when its problem gets worse.
+      # The second half is the sidecar's own word, which holds while no issuer runs. Renewal is due with a third of the
+      # lifetime left. The time left is taken at the scrape, since a short certificate may expire before the next.
       - alert: PodtlsCertificateNearExpiry
         expr: |
-          podtls_certificate_expiration_timestamp_seconds - timestamp(podtls_certificate_expiration_timestamp_seconds)
-            < podtls_certificate_lifetime_seconds / 4
+          max by (namespace, pod, credential) (
+            pod:podtls_pod_problem:max{reason=~"RenewalOverdue|CertificateExpiring|CertificateExpired"}
+          )
+          or max by (namespace, pod, credential) (
+            podtls_certificate_expiration_timestamp_seconds - timestamp(podtls_certificate_expiration_timestamp_seconds)
+              < podtls_certificate_lifetime_seconds / 4
+          )
         for: 1m
         labels: { severity: critical }
         annotations:
           summary: >-
-            Credential {{ $labels.credential }} of pod {{ $labels.namespace }}/{{ $labels.pod }} is overdue for renewal.
-            The pod's Events and the log of its podtls container say why.
+            Credential {{ $labels.credential }} of pod {{ $labels.namespace }}/{{ $labels.pod }} is overdue for renewal, near its
+            expiry or past it. `podtls explain {{ $labels.pod }} -n {{ $labels.namespace }}` says why.
 
-      # The second half covers pods without a verify-port, and evictions that a budget blocks.
+      # An app that podtls is about to replace has no problem, and so raises nothing.
       - alert: PodtlsAppStale
         expr: |
-          max by (namespace, pod, credential) (podtls_served_certificate_stale) == 1
-          or (
-            sum by (namespace, pod, credential) (increase(podtls_reloads_total{result="failure"}[3m])) > 0
-            unless sum by (namespace, pod, credential) (increase(podtls_reloads_total{result="success"}[3m])) > 0
+          max by (namespace, pod, credential) (
+            pod:podtls_pod_problem:max{reason=~"ReloadFailed|ReloadNeedsShell|ServedCertificateStale|FilesNotReread|EvictionBlocked|EvictionDisabled"}
           )
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: >-
-            The app in pod {{ $labels.namespace }}/{{ $labels.pod }} has not loaded the new files of credential
-            {{ $labels.credential }}. Set or fix podtls.io/reload.
+            The app in pod {{ $labels.namespace }}/{{ $labels.pod }} does not get the new files of credential
+            {{ $labels.credential }}. `podtls explain {{ $labels.pod }} -n {{ $labels.namespace }}` has the fix.
 
       - alert: PodtlsAppUnverified
-        expr: max by (namespace, pod, credential) (podtls_served_certificate_known) == 0
+        expr: max by (namespace, pod, credential) (pod:podtls_pod_problem:max{reason="VerifyPortSilent"})
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -42,14 +59,64 @@ groups:
       # Without a switch time the root signs already, or an admin is staging it. Either way it is needed now.
       - alert: PodtlsTrustStale
         expr: |
-          max by (class) (podtls_pods_behind) > 0
-          unless min by (class) (podtls_ca_switch_timestamp_seconds) - time() > 30 * 86400
+          max by (namespace, pod, credential, class) (pod:podtls_pod_problem:max{reason="TrustStale"})
+          unless on (class) min by (class) (podtls_ca_switch_timestamp_seconds) - time() > 30 * 86400
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: >-
-            Pods are not known to trust the newest root of class {{ $labels.class }}, which signs now or within 30 days.
-            `podtls status` names them.
+            Pod {{ $labels.namespace }}/{{ $labels.pod }} is not known to trust the newest root of class {{ $labels.class }},
+            which signs now or within 30 days.
+
+      # The second half gives the refusal's code. Every replica counts all refusals.
+      - alert: PodtlsRenewalsRefused
+        expr: |
+          max by (namespace, pod, credential, class) (pod:podtls_pod_problem:max{reason="RenewalRefused"})
+          or max by (reason) (podtls_refused_renewals) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            {{ if $labels.pod }}Pod {{ $labels.namespace }}/{{ $labels.pod }} is refused a renewal of credential
+            {{ $labels.credential }}{{ else }}Running pods are refused a renewal, with {{ $labels.reason }}{{ end }}.
+            `podtls status` has the cause.
+
+      # Every failure that no alert above has.
+      - alert: PodtlsPodUnhealthy
+        expr: |
+          max by (namespace, pod, credential, reason) (
+            pod:podtls_pod_problem:max{
+              healthy="False",
+              reason!~"RenewalOverdue|CertificateExpiring|CertificateExpired|TrustStale|RenewalRefused",
+              reason!~"ReloadFailed|ReloadNeedsShell|ServedCertificateStale|FilesNotReread|EvictionBlocked|EvictionDisabled"
+            }
+          )
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            Credential {{ $labels.credential }} of pod {{ $labels.namespace }}/{{ $labels.pod }} has the problem
+            {{ $labels.reason }}. `podtls explain {{ $labels.pod }} -n {{ $labels.namespace }}` has the fix.
+
+      # Nothing is known to have failed, and after an upgrade this holds for each pod that has an older sidecar.
+      - alert: PodtlsPodHealthUnknown
+        expr: |
+          max by (namespace, pod, credential, reason) (pod:podtls_pod_problem:max{healthy="Unknown", reason!="VerifyPortSilent"})
+        for: 15m
+        labels: { severity: info }
+        annotations:
+          summary: >-
+            It is not known which certificate the app in pod {{ $labels.namespace }}/{{ $labels.pod }} holds for credential
+            {{ $labels.credential }} ({{ $labels.reason }}).
+
+      - alert: PodtlsIssuerDown
+        expr: absent(podtls_pods)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: >-
+            No podtls issuer reports, so the alerts about pods are silent. If none runs, no certificate is issued or renewed.
+            Run `podtls status`, and check that Prometheus scrapes the issuers.
 
       # A managed CA signs until close to its expiry. That is as planned once its next root is published.
       - alert: PodtlsCANearExpiry
@@ -84,13 +151,6 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Class {{ $labels.class }} is not ready. `podtls status` says why.
-
-      - alert: PodtlsRenewalsRefused
-        expr: sum by (reason) (podtls_refused_renewals) > 0
-        for: 5m
-        labels: { severity: warning }
-        annotations:
-          summary: Running pods are refused a renewal, with {{ $labels.reason }}. `podtls status` names them.
 
       # A stale cache has an alert of its own.
       - alert: PodtlsIssuerFault
