@@ -15,17 +15,20 @@ import { TokenAuthenticator } from './api/tokens/authenticator.ts';
 import { FairQueue } from './budgets/fair-queue.ts';
 import { RateLimiter } from './budgets/rate-limiter.ts';
 import { LiveReads } from './cache/live-reads.ts';
-import { Topics } from './cache/topics.ts';
+import { Topics, topic } from './cache/topics.ts';
+import { watchClock } from './controllers/clock-watcher.ts';
 import { ControllerManager } from './controllers/manager.ts';
 import { ReconcileLoop } from './controllers/reconcile-loop.ts';
 import { watchForProblems } from './controllers/replica-problem-watcher.ts';
 import { reportTokenVerification } from './controllers/token-status.ts';
 import { EventRecorder } from './events/recorder.ts';
+import { CheckedClock } from './runtime/checked-clock.ts';
+import { guardWrites } from './runtime/guarded-cluster.ts';
 import { ReplicaProblems } from './runtime/replica-problems.ts';
 import type { Runtime } from './runtime/runtime.ts';
 import { domainsOf } from './runtime/settings.ts';
 
-export interface IssuerOptions extends Omit<Runtime, 'log' | 'auditLog' | 'replicaProblems'> {
+export interface IssuerOptions extends Omit<Runtime, 'checkedClock' | 'log' | 'auditLog' | 'replicaProblems'> {
   listen: { port: number; host: string };
   registry: Registry;
   logLevel: string;
@@ -35,7 +38,7 @@ export interface IssuerOptions extends Omit<Runtime, 'log' | 'auditLog' | 'repli
 
 export interface RunningIssuer {
   port: number;
-  /** False while a cache that every call needs is past its age limit. */
+  /** False while the clock is off, or a cache that every call needs is past its age limit. */
   isReady(): boolean;
   /** After `signal` has aborted: resolves when the last call is answered. */
   close(): Promise<void>;
@@ -60,7 +63,9 @@ export async function startIssuer({
   logStream,
   ...dependencies
 }: IssuerOptions): Promise<RunningIssuer> {
-  const { settings, clock, signal } = dependencies;
+  const { settings, signal } = dependencies;
+  const clock = new CheckedClock(dependencies.clock);
+  const cluster = guardWrites(dependencies.cluster, clock, settings.namespace);
   setMaxListeners(0, signal);
   const server = Fastify({
     https: { handshakeTimeout: 15_000 },
@@ -74,7 +79,15 @@ export async function startIssuer({
 
   const replicaProblems = new ReplicaProblems(clock);
   const auditLog = server.log.child({}, { level: 'info' });
-  const runtime: Runtime = { ...dependencies, log: server.log, auditLog, replicaProblems };
+  const runtime: Runtime = {
+    ...dependencies,
+    cluster,
+    clock,
+    checkedClock: clock,
+    log: server.log,
+    auditLog,
+    replicaProblems,
+  };
   const topics = new Topics(clock);
   const events = new EventRecorder(runtime);
   const manager: ControllerManager = new ControllerManager(runtime, topics, events, {
@@ -112,6 +125,8 @@ export async function startIssuer({
   const tokens = new TokenAuthenticator(runtime);
   addRoutes(server, context, { limiter, polls, tokens });
 
+  // Every poll waits on this topic. Once woken it is refused, and its pod goes to another replica.
+  watchClock(runtime, () => topics.publish(topic('issuer-trust')));
   const starting = manager.start();
   // A replica that cannot start also reports the cause.
   void watchForProblems(runtime, manager, events);
@@ -129,7 +144,7 @@ export async function startIssuer({
   await server.listen({ ...listen, backlog: 4096 });
   return {
     port: (server.server.address() as AddressInfo).port,
-    isReady: () => !manager.essential.some(({ isStale }) => isStale),
+    isReady: () => clock.isRight && !manager.essential.some(({ isStale }) => isStale),
     close: () => server.close(),
   };
 }

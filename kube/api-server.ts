@@ -4,7 +4,7 @@ import type { Clock } from '../shared/process/clock.ts';
 import { type Cluster, ignoring, type KubeObject, type Resource, refOf, type TokenIssuer } from './cluster.ts';
 import { listAndWatch } from './list-watch.ts';
 import { pathOf } from './paths.ts';
-import { PODS } from './resources.ts';
+import { NAMESPACES, PODS } from './resources.ts';
 import type { Call, Transport } from './transport.ts';
 
 const FIELD_MANAGER = 'podtls-issuer';
@@ -50,6 +50,16 @@ export function apiServerCluster(send: Transport, clock: Clock, ownToken?: () =>
     },
 
     watch: (resource, scope, handler, signal) => void listAndWatch({ send, resource, scope, handler, clock, signal }),
+
+    async time() {
+      // This namespace cannot be deleted, and version 0 is answered from the API server's cache.
+      const response = await send({
+        method: 'GET',
+        path: `${pathOf(NAMESPACES, undefined, 'default')}?resourceVersion=0`,
+      });
+      await json(response);
+      return Date.parse(response.headers.date ?? '') || undefined;
+    },
 
     async tokenIssuer() {
       // The discovery document's `jwks_uri` is not used, because it on many clusters is a public address.

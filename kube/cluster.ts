@@ -62,6 +62,8 @@ export interface Cluster {
   delete(resource: Resource<KubeObject>, ref: Ref): Promise<void>;
   /** Lists, then watches. It retries after every failure, until `signal` aborts. */
   watch<T extends KubeObject>(resource: Resource<T>, scope: Scope, handler: WatchHandler<T>, signal: AbortSignal): void;
+  /** The API server's clock, to the second. Undefined if its answer has no date. */
+  time(): Promise<number | undefined>;
   /** Who signs service account tokens, and with which keys. */
   tokenIssuer(): Promise<TokenIssuer>;
   reviewToken(token: string, audience: string): Promise<V1TokenReviewStatus>;

@@ -83,7 +83,8 @@ export async function startLocalPodtls(options: LocalOptions = {}): Promise<Loca
   const issuer = await startIssuer({
     cluster,
     settings,
-    clock,
+    // In a cluster with no clock of its own, time has really passed when this one jumps.
+    clock: cluster.clock ? clock : withoutJumps(clock),
     signal,
     registry,
     listen,
@@ -122,4 +123,8 @@ export async function startLocalPodtls(options: LocalOptions = {}): Promise<Loca
       await Promise.all([issuer.close(), webhook.close()]);
     },
   };
+}
+
+function withoutJumps(clock: Clock): Clock {
+  return { now: () => clock.now(), elapsed: () => clock.now(), sleep: (ms, signal) => clock.sleep(ms, signal) };
 }

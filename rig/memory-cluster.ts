@@ -32,6 +32,8 @@ const BOOKMARK_MS = 100;
 
 export class MemoryCluster implements Cluster {
   tokens = new MemoryTokens();
+  /** The API server's clock. Without one, each issuer goes by its own. */
+  clock: { now(): number } | undefined;
   readonly #stores = new Map<string, Store>();
   #version = 0;
 
@@ -81,6 +83,10 @@ export class MemoryCluster implements Cluster {
     return () => {
       isActive = false;
     };
+  }
+
+  async time(): Promise<number | undefined> {
+    return this.clock?.now();
   }
 
   async tokenIssuer(): Promise<TokenIssuer> {

@@ -58,6 +58,8 @@ export async function rotate(
     return { ca, result: 'Distrusted', ...(await distrust(client, rotatable, dropped, request)) };
   }
 
+  if (className && !before.stage)
+    throw new Failure(EXIT.problem, `${ca} is missing or cannot be read, so it cannot rotate: see "podtls status"`);
   const isPublished = nextRoot(before) !== undefined;
   const holdups = className && !isPublished ? ((await forecast(client, className)) ?? null) : undefined;
   if (flags.dryRun) return { ca, result: 'DryRun', ...before, holdups };

@@ -15,3 +15,12 @@ if (process.env.HIDE_SIGNING_KEY) {
       answer(Object.assign(Readable.from([body]), { statusCode: 200, headers: response.headers }));
     });
 }
+
+// Each SIGUSR2 sets the wall clock to the next of these distances from the true time.
+const offsets = JSON.parse(process.env.CLOCK_OFFSETS ?? '[]');
+const { now } = Date;
+let offset = 0;
+process.on('SIGUSR2', () => {
+  offset = offsets.shift() ?? 0;
+});
+Date.now = () => now() + offset;

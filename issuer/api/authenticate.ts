@@ -27,6 +27,7 @@ export async function authenticate(context: ApiContext, caller: Caller): Promise
   const { workloads, essential, clock } = context;
   if (essential.some(({ isStale }) => isStale)) await clock.sleep(STALE_PAUSE_MS);
   essential.forEach(checkAge);
+  context.checkedClock.check();
   const namespace =
     workloads.namespaces.get(caller.namespace) ??
     (await context.liveReads.get(NAMESPACES, { name: caller.namespace }, trimNamespace));

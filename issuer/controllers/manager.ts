@@ -114,6 +114,7 @@ export class ControllerManager {
     const { pods, serviceAccounts } = this.workloads;
     const isSlow = (): boolean => performance.now() - began > POD_LIST_MS + pods.size * MS_PER_POD;
     await this.#until(() => (pods.synced && serviceAccounts.synced) || isSlow());
+    await this.#until(() => this.#runtime.checkedClock.isRight);
     this.#started = true;
     this.classes.sync();
     void this.#servingLoop.run(this.#runtime);

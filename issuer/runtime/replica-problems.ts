@@ -2,6 +2,7 @@ import type { Clock } from '../../shared/process/clock.ts';
 
 /** What can go wrong in a replica, and belongs to no class and no pod. The worst come first. */
 export const REPLICA_PROBLEM_KINDS = [
+  'ClockOff',
   'CacheStale',
   'ServingCA',
   'ReconcileFailing',

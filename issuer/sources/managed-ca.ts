@@ -32,11 +32,12 @@ function open(spec: () => z.output<typeof managedCaSpec>, context: SourceContext
   const ca = new ManagedCa(context, caSecretName(className), className);
   return {
     delivers: 'certificates',
-    async reconcile({ policy, annotations, isTrustedByAll }) {
+    async reconcile({ policy, annotations, recordedRoots, isTrustedByAll }) {
       const state = await ca.reconcile({
         lifetimeSeconds: spec().lifetime,
         maxLeafSeconds: policy.lifetime.max,
         annotations,
+        recordedRoots,
         isTrustedByAll,
       });
       return { ...state, usable: ca.signer() !== undefined, signers: state.roots && bundlePem(state.roots) };

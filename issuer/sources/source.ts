@@ -3,7 +3,7 @@
 import type { X509Certificate } from 'node:crypto';
 import type { z } from 'zod';
 import type { AnyInformer } from '../../kube/informer.ts';
-import type { AccountsStatus } from '../../kube/resources.ts';
+import type { AccountsStatus, RootStatus } from '../../kube/resources.ts';
 import type { Delivery } from '../../shared/contract/protocol.ts';
 import type { Csr } from '../../shared/x509/csr.ts';
 import type { Identity, Usage } from '../../shared/x509/profile.ts';
@@ -74,6 +74,8 @@ interface Lifecycle {
 export interface SourceInput {
   policy: Policy;
   annotations: Record<string, string> | undefined;
+  /** The roots that the class's status lists for this kind of source. */
+  recordedRoots?: RootStatus[];
   /** The certificates of `spec.additionalTrust`. */
   additionalRoots: X509Certificate[];
   /** Whether every running pod of the class is known to trust a root, by its ID. */

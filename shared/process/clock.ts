@@ -3,6 +3,8 @@ import { setTimeout } from 'node:timers/promises';
 export interface Clock {
   /** Wall-clock time in milliseconds. It can jump. */
   now(): number;
+  /** Running time in milliseconds, from an arbitrary start. Setting the wall clock does not change it. */
+  elapsed(): number;
   /** Resolves after `ms` of running time, or as soon as `signal` aborts. It never rejects. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
 }
@@ -12,6 +14,7 @@ const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => Date.now(),
+  elapsed: () => performance.now(),
   sleep: (ms, signal) => setTimeout(Math.min(Math.max(ms, 0), MAX_TIMEOUT_MS), undefined, { signal }).catch(() => {}),
 };
 

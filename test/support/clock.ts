@@ -16,6 +16,7 @@ export function testClock({ offset = 0, speed = 1 } = {}) {
     /** To change it is to set the wall clock. As on a real machine, that wakes no sleeper. */
     offset,
     now: () => startedAt + (Date.now() - startedAt) * speed + skipped + clock.offset,
+    elapsed: runningTime,
 
     sleep: (ms, signal?: AbortSignal) =>
       new Promise<void>((resolve) => {

@@ -3,10 +3,11 @@
 import { randomBytes, type X509Certificate } from 'node:crypto';
 import type { V1Secret } from '@kubernetes/client-node';
 import { refOf } from '../../../kube/cluster.ts';
-import type { CaStatus } from '../../../kube/resources.ts';
+import type { CaStatus, RootStatus } from '../../../kube/resources.ts';
 import { fromBase64, lacksOurLabel, swapSecret } from '../../../kube/secrets.ts';
 import { DISTRUST_ANNOTATION, FORCE_ANNOTATION, ROTATE_ANNOTATION } from '../../../shared/contract/names.ts';
 import type { ProbeRoots } from '../../../shared/contract/protocol.ts';
+import { timestamp } from '../../../shared/process/clock.ts';
 import { InvalidValue, messageOf } from '../../../shared/values/errors.ts';
 import { type Authority, createRoot, openAuthority } from '../../../shared/x509/authority.ts';
 import { generateKey, privateKeyPem } from '../../../shared/x509/keys.ts';
@@ -31,6 +32,8 @@ export interface CaOptions {
   maxLeafSeconds: number;
   /** Where an admin asks for a rotation, or drops a root. */
   annotations: Record<string, string> | undefined;
+  /** The roots that the CA is known to have had. While one of them counts, no new CA takes the place of a lost Secret. */
+  recordedRoots?: RootStatus[];
   /** Whether every running pod is known to trust a root, by its ID. Without it, the CA waits for no pod. */
   isTrustedByAll?(root: string): boolean;
 }
@@ -53,6 +56,8 @@ export interface CurrentSigner {
 const RETRY_MS = 2000;
 /** If an unreadable Secret is deleted, this replica waits this long for one that still has the CA to store it again. */
 const YIELD_MS = 15_000;
+/** The watch may bring a class's status before the Secret that another replica has just made. */
+const MISSING_AFTER_MS = 3000;
 
 export class ManagedCa {
   readonly #context: CaContext;
@@ -64,6 +69,7 @@ export class ManagedCa {
   #text: string | undefined;
   #inUse: { ca: Ca; rules: Rules } | undefined;
   #lastSeenAt = -Infinity;
+  #missingSince: number | undefined;
 
   /** `label` goes into the subject of each root. */
   constructor(context: CaContext, secretName: string, label: string) {
@@ -76,7 +82,9 @@ export class ManagedCa {
   signer(id?: string): CurrentSigner | undefined {
     if (!this.#inUse) return undefined;
     const { ca, rules } = this.#inUse;
-    const generation = id ? ca.generations.find((each) => each.id === id) : signerOf(ca, this.#context.clock.now());
+    const now = this.#context.clock.now();
+    const generations = ca.generations.filter(({ notBefore }) => notBefore <= now);
+    const generation = id ? generations.find((each) => each.id === id) : signerOf({ ...ca, generations }, now);
     if (!generation) return undefined;
     const authority = this.#authorities.get(generation) ?? openAuthority(generation.root, generation.key);
     this.#authorities.set(generation, authority);
@@ -86,7 +94,7 @@ export class ManagedCa {
   /** Reads the Secret, and takes the step that is due. What it writes counts only once the watch brings it back. */
   async reconcile(options: CaOptions): Promise<CaState> {
     const rules = this.#rulesFrom(options);
-    const problem = await this.#keepSecret(rules).catch((error) => this.#explain(error));
+    const problem = await this.#keepSecret(rules, options.recordedRoots ?? []).catch((error) => this.#explain(error));
     const now = this.#context.clock.now();
     if (!this.#ca) return { problem, requeueAt: now + RETRY_MS };
 
@@ -103,23 +111,53 @@ export class ManagedCa {
     };
   }
 
-  async #keepSecret(rules: Rules): Promise<undefined> {
+  async #keepSecret(rules: Rules, recorded: RootStatus[]): Promise<CaState['problem']> {
     const { own, cluster, clock } = this.#context;
     const secret = own.secret(this.#secretName);
     if (secret) {
       this.#lastSeenAt = clock.now();
+      this.#missingSince = undefined;
       this.#read(secret);
     }
-    if (!this.#ca && clock.now() < this.#lastSeenAt + YIELD_MS) return;
-    const ca = this.#ca ?? NO_CA;
+    const counts = ({ id, notAfter }: RootStatus): boolean =>
+      !rules.distrusted.includes(id) && clock.now() < Date.parse(notAfter);
+    if (!this.#ca && recorded.some(counts)) return this.#missing();
+    if (!this.#ca && clock.now() < this.#lastSeenAt + YIELD_MS) return undefined;
+    // The IDs that an admin has distrusted in a lost CA are no mistyped ones.
+    const ca = this.#ca ?? { ...NO_CA, dropped: recorded.length > 0 ? rules.distrusted : [] };
+    // Either that root was made by a wrong clock, or the whole cluster's is wrong now. No step is safe in both cases.
+    const early = withoutExpired(ca, rules, clock.now()).generations.find(({ notBefore }) => clock.now() < notBefore);
+    if (early && secret) return this.#notYetValid(early);
     // A Secret that is gone is written again from memory, so that no CA is lost.
-    const step = nextStep(ca, rules, clock.now()) ?? (secret ? undefined : { ca });
+    const step = (early ? undefined : nextStep(ca, rules, clock.now())) ?? (secret ? undefined : { ca });
     if (step) await this.#write(step, secret);
     else if (secret && lacksOurLabel(secret)) await swapSecret(cluster, refOf(secret), secret, {});
+    return undefined;
+  }
+
+  get #where(): string {
+    return `the CA Secret ${this.#context.settings.namespace}/${this.#secretName}`;
+  }
+
+  #missing(): CaState['problem'] {
+    const now = this.#context.clock.now();
+    this.#missingSince ??= now;
+    if (now - this.#missingSince < MISSING_AFTER_MS) return undefined;
+    return {
+      reason: 'CAMissing',
+      message: `${this.#where} is gone, and running apps would not trust a new CA: restore it from a backup. To give up the old CA and make a new one, run "podtls ca rotate ${this.#label} --distrust all"`,
+    };
+  }
+
+  #notYetValid({ id, notBefore }: Generation): CaState['problem'] {
+    return {
+      reason: 'CANotYetValid',
+      message: `the root ${id} in ${this.#where} is not valid until ${timestamp(notBefore)}, so it signs nothing and the CA does not rotate. If the cluster's time is right, a wrong clock made that root: drop it with "podtls ca rotate" and --distrust ${id}`,
+    };
   }
 
   #explain(error: unknown): CaState['problem'] {
-    const where = `the CA Secret ${this.#context.settings.namespace}/${this.#secretName}`;
+    const where = this.#where;
     if (!(error instanceof InvalidValue))
       return { reason: 'CANotStored', message: `${where} cannot be written: ${messageOf(error)}` };
     return {

@@ -15,7 +15,7 @@ import { type Publication, publicationWarnings } from '../trust-bundles/publicat
 import { AdditionalTrust } from './additional-trust.ts';
 import { missingRights } from './missing-rights.ts';
 import type { PodsBehind } from './pods-behind.ts';
-import { type Health, isReady, statusFor } from './status.ts';
+import { type Health, isReady, recordedRoots, statusFor } from './status.ts';
 
 export interface ClassState extends Health {
   /** Undefined for a class that is invalid, or not read yet. */
@@ -90,6 +90,7 @@ export class ClassReconciler {
     const found = await opened.source.reconcile({
       policy,
       annotations: object.metadata?.annotations,
+      recordedRoots: recordedRoots(object, opened.name),
       additionalRoots: additionalRoots ?? [],
       isTrustedByAll: (root) => this.#pods.isTrustedByAll(root),
     });

@@ -1,4 +1,4 @@
-import type { AccountsStatus, ClassCaStatus } from '../../../kube/resources.ts';
+import type { AccountsStatus, ClassCaStatus, RootStatus } from '../../../kube/resources.ts';
 import { type CredentialClass, readyCondition } from '../../../kube/resources.ts';
 import { timestamp } from '../../../shared/process/clock.ts';
 import { unique } from '../../../shared/values/list.ts';
@@ -40,8 +40,15 @@ export function statusFor(
       lastTransitionTime: (before?.status === condition.status && before.lastTransitionTime) || timestamp(now),
     };
   });
+  // The roots stay while the CA cannot be read, since they are the only record that the class had one.
+  const roots = ca?.roots ?? recordedRoots(object, source);
   // Through JSON, so that it compares equal to what the API server returns.
-  return JSON.parse(JSON.stringify({ conditions, source, ca, accounts }));
+  return JSON.parse(JSON.stringify({ conditions, source, ca: roots ? { ...ca, roots } : ca, accounts }));
+}
+
+/** The roots of a managed CA that the status lists, unless the class has since taken another kind of source. */
+export function recordedRoots({ status }: CredentialClass, source: string | undefined): RootStatus[] | undefined {
+  return source === status?.source ? status?.ca?.roots : undefined;
 }
 
 /** Whether some replica has found the present spec ready. */

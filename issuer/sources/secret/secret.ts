@@ -107,7 +107,7 @@ function open(
       const origin = keyOf(refOf(chosen));
       try {
         checkSize(chosen.data);
-        const material = readTlsSecret(chosen.data);
+        const material = readTlsSecret(chosen.data, clock.now());
         return { origin, leaf: material.chain[0], delivery: toKeyPair(material, trust, clock.now()) };
       } catch (error) {
         if (!(error instanceof InvalidValue)) throw error;

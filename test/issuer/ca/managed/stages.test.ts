@@ -137,6 +137,30 @@ test("a replica whose clock is behind does not undo another's switch", async () 
   expect(world.text).toBe(stored);
 });
 
+test('a root that is not yet valid signs nothing and is kept, until it is valid or distrusted', async () => {
+  const { world, first } = await started();
+  const stored = world.text;
+  world.now -= 400 * DAY;
+  expect((await world.run(DAY)).problem).toMatchObject({ reason: 'CANotYetValid' });
+  expect([world.replicas[0].signer(), world.replicas[0].signer(ids(first)[0])]).toEqual([undefined, undefined]);
+  await world.deleteSecret();
+  await world.settle();
+  expect(world.text).toBe(stored);
+
+  const state = await annotate(world, 'distrust', ids(first)[0]);
+  expect([state.problem, roles(state)]).toEqual([undefined, ['signing']]);
+  expect(world.replicas[0].signer()).toBeDefined();
+});
+
+test('beside a root from the future, the valid one signs on', async () => {
+  const { world, first } = await started();
+  const { now } = world;
+  await world.run(359 * DAY);
+  world.now = now;
+  expect((await world.settle()).problem.reason).toBe('CANotYetValid');
+  expect(world.replicas[0].signer().notAfter).toBe(Date.parse(first.status.notAfter));
+});
+
 test('when every root has expired, a new one signs at once', async () => {
   const { world, first } = await started();
   world.now += 400 * DAY;
@@ -231,7 +255,7 @@ describe('the Secret', () => {
     expect(world.text).toBe(backup);
   });
 
-  test('when deleted and remembered by nobody, is made anew', async () => {
+  test('when deleted, remembered by nobody and recorded in no class, is made anew', async () => {
     const world = new World();
     world.store('damaged');
     await world.settle();
