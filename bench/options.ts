@@ -2,7 +2,7 @@ import { Argument, Command, InvalidArgumentError } from 'commander';
 
 /** These start real pods. */
 export const POD_BENCHMARKS = ['start', 'sidecar'] as const;
-/** These load a server with simulated pods. `scale` is first, because it wants the cluster small at first. */
+/** These load a server with simulated pods. `scale` is first, because it wants the cluster small at first, and `trust` leaves it large. */
 export const LOAD_BENCHMARKS = [
   'admit',
   'large',
@@ -14,11 +14,12 @@ export const LOAD_BENCHMARKS = [
   'flood',
   'capacity',
   'largest',
+  'trust',
 ] as const;
 /** `soak` and `proxy` need no cluster. */
 const ALL = ['soak', ...POD_BENCHMARKS, ...LOAD_BENCHMARKS, 'proxy'];
 /** The others only give figures, for sizing a deployment. */
-const WITH_BUDGETS = ['admit', 'large', 'sidecar', 'soak', 'cold', 'start'];
+const WITH_BUDGETS = ['admit', 'large', 'sidecar', 'soak', 'cold', 'trust', 'start'];
 
 export interface Options {
   names: string[];

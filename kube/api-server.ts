@@ -1,13 +1,19 @@
 import { json } from 'node:stream/consumers';
 import type { V1TokenReview } from '@kubernetes/client-node';
 import type { Clock } from '../shared/process/clock.ts';
-import { type Cluster, ignoring, type KubeObject, type Resource, refOf, type TokenIssuer } from './cluster.ts';
+import {
+  type Cluster,
+  FIELD_MANAGER,
+  ignoring,
+  type KubeObject,
+  type Resource,
+  refOf,
+  type TokenIssuer,
+} from './cluster.ts';
 import { listAndWatch } from './list-watch.ts';
 import { pathOf } from './paths.ts';
 import { NAMESPACES, PODS } from './resources.ts';
 import type { Call, Transport } from './transport.ts';
-
-const FIELD_MANAGER = 'podtls-issuer';
 
 export function apiServerCluster(send: Transport, clock: Clock, ownToken?: () => Promise<string | undefined>): Cluster {
   const call = async <T>(request: Call): Promise<T> => (await json(await send(request))) as T;

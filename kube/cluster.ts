@@ -49,12 +49,15 @@ export interface WatchHandler<T> {
   needsList?(): boolean;
 }
 
+/** Our name in the `managedFields` of what we apply. */
+export const FIELD_MANAGER = 'podtls-issuer';
+
 export interface Cluster {
   get<T extends KubeObject>(resource: Resource<T>, ref: Ref): Promise<T | undefined>;
   create<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T>;
   /** Compare-and-swap on the object's `resourceVersion`. */
   replace<T extends KubeObject>(resource: Resource<T>, object: T, subresource?: string): Promise<T>;
-  /** Server-side apply, which can create an object under a role that is limited to its name. */
+  /** Server-side apply, which can create an object under a role that is limited to its name. A `resourceVersion` must match, if the object exists. */
   apply<T extends KubeObject>(resource: Resource<T>, object: T): Promise<void>;
   /** Sets one condition and one annotation of a pod in a single write, if the pod still has this resource version. */
   patchStatus(pod: Ref & { version: string }, annotations: Record<string, string>, condition: Condition): Promise<void>;

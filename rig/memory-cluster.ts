@@ -5,6 +5,7 @@ import {
   ApiError,
   type Cluster,
   type Condition,
+  FIELD_MANAGER,
   type KubeObject,
   keyOf,
   type Ref,
@@ -116,7 +117,11 @@ export class MemoryCluster implements Cluster {
   }
 
   async apply<T extends KubeObject>(resource: Resource<T>, object: T): Promise<void> {
-    this.put(resource, object);
+    const applied = { ...object, metadata: { ...object.metadata, managedFields: [{ manager: FIELD_MANAGER }] } };
+    const exists = this.#store(resource).objects.has(keyOf(refOf(object)));
+    const { resourceVersion } = applied.metadata;
+    if (exists && resourceVersion) await this.replace(resource, applied);
+    else this.put(resource, applied);
   }
 
   async delete(resource: Resource<KubeObject>, ref: Ref): Promise<void> {

@@ -12,6 +12,7 @@ import { pkcs11 } from './pkcs11.ts';
 import { scale } from './scale.ts';
 import { stopServers } from './server.ts';
 import { type NodeBinary, openStage, type Stage } from './stage.ts';
+import { trust } from './trust.ts';
 import { wake } from './wake.ts';
 
 type Benchmark = (stage: Stage) => Promise<Result[]>;
@@ -36,6 +37,7 @@ const BENCHMARKS: Record<(typeof LOAD_BENCHMARKS)[number], Benchmark> = {
   flood: onEachNode(flood),
   capacity: onEachNode(capacity),
   largest: onEachNode(largest),
+  trust: onEachNode(trust),
 };
 
 const stage = await openStage(JSON.parse(process.argv[2] ?? ''));

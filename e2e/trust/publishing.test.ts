@@ -1,7 +1,6 @@
 // Takes about 60 s.
 /** On a cluster of its own, since it needs feature gates, and makes `podtls status` fail. */
 import { X509Certificate } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { bundleOf, rootsIn } from '../../test/issuer/controllers/trust-bundles/support.ts';
 import { putRoots } from '../sources/support/class-setup.ts';
@@ -74,6 +73,14 @@ test("an editor's spoilt podtls-trust holds up no rotation, and is named", async
   expect(rootsIn(await ns.trust(`class.${name}.crt`))).toBe(2);
 });
 
+test('a namespace that has opted out loses a root that is distrusted afterwards', async () => {
+  const { name, ns, rotate } = await managedClass(cluster, 'opted-out', '1h');
+  const before = await ns.trust(`class.${name}.crt`);
+  await cluster.kubectl('label', 'namespace', ns.name, 'podtls.io/injection-');
+  expect((await rotate('--distrust', 'all')).code).toBe(0);
+  await eventually(async () => expect(await ns.trust(`class.${name}.crt`)).not.toContain(before));
+});
+
 test('of five classes with as many roots as the public ones, one does not fit, and nothing else suffers', async () => {
   await putRoots(cluster, 'public', bundleOf(220_000));
   const names = ['a', 'b', 'c', 'd', 'e'];
@@ -89,16 +96,11 @@ test('of five classes with as many roots as the public ones, one does not fit, a
       expect((await warningOf(name))?.reason).toBe(name === missing[0] ? 'BundleTooLarge' : undefined);
     return missing[0];
   };
-  // The two replicas may overwrite each other's first choice, so a choice counts only once it has lasted.
-  const leftOut = await eventually(async () => {
-    const first = await findLeftOut();
-    await sleep(5000);
-    expect(await findLeftOut()).toBe(first);
-    return first;
-  });
+  const leftOut = await eventually(findLeftOut);
   await ns.startPod({ annotations: { 'big.podtls.io/class': leftOut } });
   const rotate = (name, timeout) =>
     cluster.attempt([process.execPath, 'dist/podtls.cjs', 'ca', 'rotate', name, '--timeout', timeout]);
   expect((await rotate('default', '1m')).code).toBe(0);
   expect(await rotate(leftOut, '3s')).toMatchObject({ code: 1, stderr: expect.stringContaining('podtls status') });
+  expect(await findLeftOut()).toBe(leftOut);
 });

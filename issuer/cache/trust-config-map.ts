@@ -4,6 +4,7 @@
  */
 
 import type { V1ConfigMap } from '@kubernetes/client-node';
+import { FIELD_MANAGER } from '../../kube/cluster.ts';
 import { SHARED_TRUST_LABEL } from '../../shared/contract/names.ts';
 import { digest } from '../runtime/digest.ts';
 
@@ -16,6 +17,9 @@ export interface TrustConfigMap {
   /** Only the keys that podtls might have written. */
   keys: Map<string, Fingerprint>;
   isShared: boolean;
+  /** Whether the issuer has written it. A copy that someone made may have our labels too. */
+  isOurs: boolean;
+  resourceVersion: string | undefined;
 }
 
 const OUR_KEY = /^(ca\.crt|issuer-ca\.crt|issuer-address|class\.[-.a-z0-9]{1,63}\.crt)$/;
@@ -27,6 +31,8 @@ export function trimTrustConfigMap({ metadata, data = {} }: V1ConfigMap): TrustC
   return {
     keys: new Map(ours.slice(0, MAX_KEYS).map(([key, text]) => [key, fingerprintOf(text)])),
     isShared: metadata?.labels?.[SHARED_TRUST_LABEL] !== undefined,
+    isOurs: metadata?.managedFields?.some(({ manager }) => manager === FIELD_MANAGER) ?? false,
+    resourceVersion: metadata?.resourceVersion,
   };
 }
 

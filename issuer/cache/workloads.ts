@@ -39,8 +39,8 @@ import type { TopicKind, Topics } from './topics.ts';
 import { topic } from './topics.ts';
 
 export interface WorkloadListener {
-  /** Something has changed that the trust ConfigMaps are made from. */
-  trustInputChanged(): void;
+  /** Something has changed that the trust ConfigMaps are made from: this namespace, or else one of podtls's Services. */
+  trustInputChanged(namespace?: string): void;
   namespaceChanged(): void;
   podChanged(key: string, now: Pod | undefined, before: Pod | undefined): void;
 }
@@ -93,7 +93,7 @@ export class Workloads {
       changed(key) {
         announce('namespace')(key);
         namespaceChanged();
-        trustInputChanged();
+        trustInputChanged(key);
       },
     });
     this.services = new Informer(runtime, {

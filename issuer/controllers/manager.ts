@@ -46,7 +46,7 @@ export class ControllerManager {
       wakeTrust();
     };
     this.workloads = new Workloads(runtime, topics, {
-      trustInputChanged: wakeTrust,
+      trustInputChanged: (namespace) => this.publisher.inputChanged(namespace),
       podChanged: (key, now, before) => {
         const classes = [...(now?.credentials ?? []), ...(before?.credentials ?? [])].map((each) => each.class);
         for (const name of new Set(classes)) this.classes.podsOf(name)?.podChanged(key, now);
@@ -57,9 +57,7 @@ export class ControllerManager {
     this.#own = new OwnObjects(
       runtime,
       () => this.#wakeCas(),
-      (key) => {
-        if (!this.publisher.isPaused(key)) wakeTrust();
-      },
+      (key) => this.publisher.objectChanged(key),
     );
     this.sources = new SourceRegistry({ ...runtime, topics, requeue: () => this.#wakeCas() });
 

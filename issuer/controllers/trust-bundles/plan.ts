@@ -3,6 +3,8 @@
 import {
   BUNDLE_KEY,
   DEFAULT_CLASS,
+  INJECTION_ENABLED,
+  INJECTION_LABEL,
   ISSUER_ADDRESS_KEY,
   ISSUER_CA_KEY,
   trustKeyOf,
@@ -12,6 +14,7 @@ import type { Fingerprint, TrustConfigMap } from '../../cache/trust-config-map.t
 import { getsBundle } from '../../policy/access.ts';
 import { isOptedIn } from '../../policy/opt-in.ts';
 import type { Policy } from '../../policy/policy.ts';
+import { digest } from '../../runtime/digest.ts';
 
 export interface Content extends Fingerprint {
   text: string;
@@ -47,6 +50,8 @@ export interface TrustPlan {
   entries: Entry[];
   /** The classes whose present bundle does not fit. */
   tooLarge: string[];
+  /** Whether the plan hands out scarce room or keeps a key, and so holds only for the ConfigMap as it was seen. */
+  dependsOnPresent: boolean;
 }
 
 /** The API server's limit on the values of a ConfigMap. */
@@ -59,7 +64,7 @@ export function planTrust(namespace: Namespace, present: TrustConfigMap | undefi
   const sizeNow = ({ key }: Entry): number => present?.keys.get(key)?.bytes ?? 0;
   const growth = (entry: Entry): number => (entry.content ? entry.content.bytes - sizeNow(entry) : 0);
   const entries = entriesFor(namespace, present, facts);
-  const version = entries.flatMap(({ key, content }) => (content ? key + content.digest : [])).join();
+  const version = digest(entries.map(({ key, content }) => (content ? key + content.digest : '')).join(''));
   // Bundles that are already in the ConfigMap keep their space, so a bundle that is new or has grown never pushes
   // another out.
   let used = entries.reduce(
@@ -76,15 +81,50 @@ export function planTrust(namespace: Namespace, present: TrustConfigMap | undefi
       tooLarge.add(entry.className);
     }
   }
-  return { version, entries, tooLarge: [...tooLarge] };
+  const dependsOnPresent = entries.some((entry) => entry.className && (!entry.content || isLarge(entry)));
+  return { version, entries, tooLarge: [...tooLarge], dependsOnPresent };
+}
+
+/** Tells which namespaces' plans may differ between two states of the facts. Undefined if no plan does. */
+export function changeBetween(
+  before: TrustFacts | undefined,
+  now: TrustFacts,
+): ((namespace: Namespace, present: TrustConfigMap | undefined) => boolean) | undefined {
+  if (before?.issuerBundle !== now.issuerBundle || before.issuerAddress !== now.issuerAddress) return () => true;
+  const changed = [...missingFrom(before.classes, now.classes), ...missingFrom(now.classes, before.classes)];
+  if (changed.length === 0) return undefined;
+  if (changed.some(({ name }) => name === DEFAULT_CLASS)) return () => true;
+  return (namespace, present) => {
+    const views = [namespace, asOptedIn(namespace)];
+    return changed.some((each) => views.some((view) => isGiven(each, view, present, now.ownNamespace)));
+  };
+}
+
+function missingFrom(others: ClassBundle[], classes: ClassBundle[]): ClassBundle[] {
+  const byName = new Map(others.map((each) => [each.name, each]));
+  return classes.filter(({ name, policy, content }) => {
+    const other = byName.get(name);
+    return !other || other.policy !== policy || other.content !== content;
+  });
+}
+
+export function asOptedIn(namespace: Namespace): Namespace {
+  return { ...namespace, labels: { ...namespace.labels, [INJECTION_LABEL]: INJECTION_ENABLED } };
+}
+
+/** The published bundle of a class that cannot be read stays in the ConfigMap. */
+function isGiven(
+  { name, policy }: ClassBundle,
+  namespace: Namespace,
+  present: TrustConfigMap | undefined,
+  ownNamespace: string,
+): boolean {
+  return policy ? getsBundle(policy, namespace, ownNamespace) : Boolean(present?.keys.has(trustKeyOf(name)));
 }
 
 function entriesFor(namespace: Namespace, present: TrustConfigMap | undefined, facts: TrustFacts): Entry[] {
   const { classes, issuerBundle, issuerAddress, ownNamespace } = facts;
-  // The published bundle of a class that cannot be read stays in the ConfigMap.
-  const given = classes.filter(({ name, policy }) =>
-    policy ? getsBundle(policy, namespace, ownNamespace) : present?.keys.has(trustKeyOf(name)),
-  );
+  const given = classes.filter((each) => isGiven(each, namespace, present, ownNamespace));
   const isServed = isOptedIn(namespace, ownNamespace);
   if (!isServed && given.length === 0) return [];
   const usual = (isServed ? classes : given).find(({ name }) => name === DEFAULT_CLASS);

@@ -1,20 +1,19 @@
-/** From the state of each trust ConfigMap to what that means for each class. Pure functions. */
+/** From the state of each object that trust is written to, to what that means for each class. No I/O. */
 
+import { isDeepStrictEqual } from 'node:util';
+import type { CredentialClass } from '../../../kube/resources.ts';
 import { TRUST_CONFIG_MAP } from '../../../shared/contract/names.ts';
 import { unique } from '../../../shared/values/list.ts';
 import type { Warning } from '../../sources/source.ts';
 import type { Copy } from './bundle-copies.ts';
 import type { ClassBundle, Entry, TrustPlan } from './plan.ts';
-import type { Progress, Write } from './write-queue.ts';
+import type { Progress } from './write-queue.ts';
 
 export interface PlannedConfigMap {
-  key: string;
-  namespace: string;
   plan: TrustPlan;
   stale: Entry[];
   /** The classes whose key it should no longer have. */
   withdrawn: string[];
-  write: Write;
 }
 
 export interface Publication {
@@ -27,43 +26,100 @@ export interface Publication {
   failures: string[];
 }
 
-const MAX_NAMED = 10;
+type Complaints = Pick<Publication, 'tooLargeIn' | 'refusedIn'>;
 
-export function tally(
-  bundles: ClassBundle[],
-  configMaps: PlannedConfigMap[],
-  copies: Copy[],
-  progress: Map<string, Progress>,
-): { classes: Map<string, Publication>; hasIssuerBundle: boolean } {
-  const classes = new Map<string | undefined, Publication>(
-    bundles.map(({ name, content }) => [
-      name,
-      { pem: content?.text ?? '', tooLargeIn: [], refusedIn: [], failures: [] },
-    ]),
-  );
-  const ownersOf = (entries: Pick<Entry, 'className'>[]): Publication[] =>
-    unique(entries.flatMap(({ className }) => classes.get(className) ?? []));
-  let hasIssuerBundle = true;
-  for (const { key, namespace, plan, stale, withdrawn } of configMaps.toSorted((a, b) => (a.key < b.key ? -1 : 1))) {
-    const { isPending, problem } = progress.get(key) ?? {};
-    for (const name of plan.tooLarge) classes.get(name)?.tooLargeIn.push(namespace);
-    if (isPending) for (const each of ownersOf(stale)) each.pem = '';
-    if (isPending && stale.some(({ className }) => !className)) hasIssuerBundle = false;
-    if (!problem) continue;
+/** What one namespace means for the classes, which are given by name. */
+interface Outcome {
+  pending: string[];
+  tooLarge: string[];
+  refused: string[];
+  cause: string;
+}
+
+const MAX_NAMED = 10;
+/** Stands for the issuer's own keys. No class has this name. */
+const ISSUER = '';
+
+/** Sums up the namespaces. A change in one of them costs only what that one concerns. */
+export class Tally {
+  readonly #outcomes = new Map<string, Outcome>();
+  readonly #pending = new NamespacesByClass();
+  readonly #tooLarge = new NamespacesByClass();
+  readonly #refused = new NamespacesByClass();
+  /** Sorted lists, until one of their namespaces changes. */
+  readonly #complaints = new Map<string, Complaints>();
+
+  get hasIssuerBundle(): boolean {
+    return this.#pending.of(ISSUER).size === 0;
+  }
+
+  /** Without `planned`, podtls keeps no ConfigMap in the namespace. */
+  set(namespace: string, planned: PlannedConfigMap | undefined, progress: Progress): void {
+    const [before, now] = [this.#outcomes.get(namespace), planned && outcomeOf(planned, progress)];
+    if (isDeepStrictEqual(before, now)) return;
+    if (now) this.#outcomes.set(namespace, now);
+    else this.#outcomes.delete(namespace);
+    this.#pending.move(namespace, before?.pending, now?.pending);
+    this.#tooLarge.move(namespace, before?.tooLarge, now?.tooLarge);
+    this.#refused.move(namespace, before?.refused, now?.refused);
+    for (const { tooLarge = [], refused = [] } of [before ?? {}, now ?? {}] as Partial<Outcome>[])
+      for (const name of [...tooLarge, ...refused]) this.#complaints.delete(name);
+  }
+
+  publicationOf({ name, content }: ClassBundle, copies: (Copy & Progress)[]): Publication {
+    const isAwaited = this.#pending.of(name).size > 0 || copies.some(({ isPending }) => isPending);
+    return {
+      pem: isAwaited || this.#tooLarge.of(name).size > 0 ? '' : (content?.text ?? ''),
+      ...this.#complaintsOf(name),
+      failures: copies.flatMap(({ key, problem }) => (problem ? `${key} cannot be written: ${problem}` : [])),
+    };
+  }
+
+  #complaintsOf(name: string): Complaints {
+    const complaints = this.#complaints.get(name) ?? {
+      tooLargeIn: [...this.#tooLarge.of(name)].sort(),
+      refusedIn: [...this.#refused.of(name)]
+        .sort()
+        .map((namespace) => ({ namespace, cause: this.#outcomes.get(namespace)?.cause ?? '' })),
+    };
+    if (complaints.tooLargeIn.length + complaints.refusedIn.length > 0) this.#complaints.set(name, complaints);
+    return complaints;
+  }
+}
+
+class NamespacesByClass {
+  readonly #sets = new Map<string, Set<string>>();
+
+  of(className: string): Set<string> {
+    return this.#sets.get(className) ?? new Set();
+  }
+
+  move(namespace: string, from: string[] = [], to: string[] = []): void {
+    for (const name of from) if (this.of(name).delete(namespace) && this.of(name).size === 0) this.#sets.delete(name);
+    for (const name of to) this.#sets.set(name, this.of(name).add(namespace));
+  }
+}
+
+/** Undefined for a namespace that concerns no class right now. */
+function outcomeOf(
+  { plan, stale, withdrawn }: PlannedConfigMap,
+  { isPending, problem }: Progress,
+): Outcome | undefined {
+  if (!isPending && !problem && plan.tooLarge.length === 0) return undefined;
+  const ownersOf = (entries: Entry[]): string[] => entries.flatMap(({ className }) => className ?? []);
+  const concerned = [...ownersOf(stale), ...withdrawn];
+  return {
+    pending: isPending ? unique(stale.map(({ className = ISSUER }) => className)) : [],
+    tooLarge: plan.tooLarge,
     // A problem that concerns no single class is reported on all of them.
-    const concerned = ownersOf([...stale, ...withdrawn.map((className) => ({ className }))]);
-    for (const each of concerned.length > 0 ? concerned : ownersOf(plan.entries))
-      each.refusedIn.push({ namespace, cause: problem });
-  }
-  for (const copy of copies) {
-    const { isPending, problem } = progress.get(copy.key) ?? {};
-    for (const each of ownersOf([copy])) {
-      if (isPending) each.pem = '';
-      if (problem) each.failures.push(`${copy.key} cannot be written: ${problem}`);
-    }
-  }
-  for (const each of classes.values()) if (each.tooLargeIn.length > 0) each.pem = '';
-  return { classes: classes as Map<string, Publication>, hasIssuerBundle };
+    refused: problem ? unique(concerned.length > 0 ? concerned : ownersOf(plan.entries)) : [],
+    cause: problem ?? '',
+  };
+}
+
+/** Whether the class's status says that its bundle does not fit in some namespace. */
+export function isLeftOutSomewhere(object: CredentialClass | undefined): boolean {
+  return object?.status?.conditions?.some(({ reason }) => reason === 'BundleTooLarge') ?? false;
 }
 
 export function publicationWarnings({ tooLargeIn, refusedIn, failures }: Publication): Warning[] {

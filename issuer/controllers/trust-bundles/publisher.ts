@@ -1,24 +1,30 @@
-/** Writes the trust ConfigMaps and the webhook's `caBundle`, and knows which roots have thereby been published. */
+/**
+ * Writes the trust ConfigMaps and the webhook's `caBundle`, and knows which roots have thereby been published. A pass
+ * plans only the namespaces that a change concerns.
+ */
 
 import type { X509Certificate } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { ignoring, keyOf, type Ref } from '../../../kube/cluster.ts';
-import { CONFIG_MAPS, WEBHOOK_CONFIGURATIONS } from '../../../kube/resources.ts';
-import { MANAGED_BY_US, toBase64 } from '../../../kube/secrets.ts';
-import { ISSUER_SERVICE, SHARED_TRUST_LABEL, TRUST_CONFIG_MAP, trustKeyOf } from '../../../shared/contract/names.ts';
-import type { Namespace } from '../../cache/objects.ts';
+import { ignoring, keyOf } from '../../../kube/cluster.ts';
+import { WEBHOOK_CONFIGURATIONS } from '../../../kube/resources.ts';
+import { toBase64 } from '../../../kube/secrets.ts';
+import { ISSUER_SERVICE, TRUST_CONFIG_MAP } from '../../../shared/contract/names.ts';
+import { groupBy } from '../../../shared/values/list.ts';
 import type { OwnObjects } from '../../cache/own-objects.ts';
-import { fingerprintOf, type TrustConfigMap } from '../../cache/trust-config-map.ts';
+import { fingerprintOf } from '../../cache/trust-config-map.ts';
 import type { Workloads } from '../../cache/workloads.ts';
-import { sharesTrustWith } from '../../policy/access.ts';
-import { isOptedIn } from '../../policy/opt-in.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { ClassState } from '../class/reconciler.ts';
 import { BundleCopies } from './bundle-copies.ts';
-import type { Content, TrustFacts, TrustPlan } from './plan.ts';
-import { planTrust, staleEntries, surplusKeys } from './plan.ts';
-import { type PlannedConfigMap, type Publication, tally } from './publication.ts';
-import { type Write, WriteQueue } from './write-queue.ts';
+import { planConfigMap } from './config-map.ts';
+import { type Content, changeBetween, type TrustFacts } from './plan.ts';
+import { isLeftOutSomewhere, type Publication, Tally } from './publication.ts';
+import { WriteQueue } from './write-queue.ts';
+
+/** A pass lets calls and probes in after this long. */
+const SLICE_MS = 5;
+const KEY_SUFFIX = `/${TRUST_CONFIG_MAP}`;
 
 export class TrustPublisher {
   readonly #runtime: Runtime;
@@ -26,8 +32,14 @@ export class TrustPublisher {
   readonly #workloads: Workloads;
   readonly #queue: WriteQueue;
   readonly #copies: BundleCopies;
+  readonly #tally = new Tally();
+  readonly #requeue: () => void;
   readonly #changed: () => void;
+  /** The keys of the objects that have changed since the last pass. */
+  #touched = new Set<string>();
+  #facts: TrustFacts | undefined;
   #contents = new Map<string, Content>();
+  #copyKeys: string[] = [];
   #classes = new Map<string, Publication>();
   #issuerBundle = '';
 
@@ -43,6 +55,7 @@ export class TrustPublisher {
     this.#workloads = workloads;
     this.#queue = new WriteQueue(runtime, requeue);
     this.#copies = new BundleCopies(runtime, own);
+    this.#requeue = requeue;
     this.#changed = changed;
   }
 
@@ -62,25 +75,30 @@ export class TrustPublisher {
     return this.#issuerBundle.includes(String(root));
   }
 
-  /** Whether a change to this object can wait for the next `publish`. */
-  isPaused(key: string): boolean {
-    return this.#queue.isPaused(key);
+  /** An object that trust is written to has changed. */
+  objectChanged(key: string): void {
+    this.#touched.add(key);
+    if (!this.#queue.isPaused(key)) this.#requeue();
+  }
+
+  /** A namespace has changed, or without one, the issuer's Service. */
+  inputChanged(namespace?: string): void {
+    if (namespace) this.#touched.add(trustKeyIn(namespace));
+    this.#requeue();
   }
 
   /** Starts the writes that are due. Returns the time at which it should run again. */
   async publish(classes: [name: string, state: ClassState][], issuerBundle: string): Promise<number | undefined> {
     if (!issuerBundle) return undefined;
     const facts = this.#factsFrom(classes, issuerBundle);
-    const configMaps = this.#workloads.namespaces.values().flatMap((each) => this.#configMapFor(each, facts) ?? []);
-    const copies = this.#copies.wanted(facts.classes);
-    const progress = this.#queue.update(new Map([...configMaps, ...copies].map(({ key, write }) => [key, write])));
-    const found = tally(facts.classes, configMaps, copies, progress);
+    await this.#reviewConfigMaps(facts);
     const before = this.#classes;
-    this.#classes = found.classes;
-    if (!isDeepStrictEqual(before, found.classes)) this.#changed();
+    this.#classes = this.#reviewCopies(facts);
+    this.#queue.start();
+    if (!isDeepStrictEqual(before, this.#classes)) this.#changed();
 
     await this.#writeCaBundle(issuerBundle);
-    if (found.hasIssuerBundle && this.#issuerBundle !== issuerBundle) {
+    if (this.#tally.hasIssuerBundle && this.#issuerBundle !== issuerBundle) {
       this.#issuerBundle = issuerBundle;
       this.#changed();
     }
@@ -98,54 +116,58 @@ export class TrustPublisher {
     };
     const address = this.#workloads.services.get(ISSUER_SERVICE, this.#runtime.settings.namespace)?.clusterIPs[0];
     // A class that does not fit somewhere comes last, so that it does not displace another class in a new namespace.
-    const rank = (name: string): string =>
-      `${Number(Boolean(this.#classes.get(name)?.tooLargeIn.length))} ${this.#own.classes.get(name)?.metadata?.creationTimestamp} ${name}`;
+    // The order is read from the classes' objects alone, so it is the same on every replica.
+    const rankOf = (name: string): string => {
+      const object = this.#own.classes.get(name);
+      return `${Number(isLeftOutSomewhere(object))} ${object?.metadata?.creationTimestamp} ${name}`;
+    };
     return {
       classes: classes
-        .map(([name, { policy, trust }]) => ({ name, policy, content: trust && contentOf(trust.bundle) }))
-        .sort((a, b) => (rank(a.name) < rank(b.name) ? -1 : 1)),
+        .map(([name, { policy, trust }]) => ({
+          name,
+          policy,
+          content: trust && contentOf(trust.bundle),
+          rank: rankOf(name),
+        }))
+        .sort((a, b) => (a.rank < b.rank ? -1 : 1)),
       ownNamespace: this.#runtime.settings.namespace,
       issuerBundle: contentOf(issuerBundle),
       issuerAddress: address ? contentOf(address) : undefined,
     };
   }
 
-  #configMapFor(namespace: Namespace, facts: TrustFacts): PlannedConfigMap | undefined {
-    const ref = { namespace: namespace.name, name: TRUST_CONFIG_MAP };
-    const present = this.#own.trustConfigMaps.get(ref.name, ref.namespace);
-    const isSelected = facts.classes.some(({ policy }) => policy && sharesTrustWith(policy, namespace));
-    const isShared = present?.isShared || isSelected;
-    if (namespace.terminating || !(isShared || isOptedIn(namespace, facts.ownNamespace))) return undefined;
-    const plan = planTrust(namespace, present, facts);
-    const [stale, surplus] = [staleEntries(plan, present), surplusKeys(plan, present)];
-    const isMarked = !isShared || present?.isShared;
-    const write: Write = {
-      version: `${plan.version} ${isSelected}`,
-      // A key that is still there after our server-side apply belongs to another field manager.
-      isInPlace: (isWritten) =>
-        stale.length === 0 && (isWritten || Boolean(isMarked && plan.entries.length > 0 && surplus.length === 0)),
-      send: () =>
-        plan.entries.length > 0
-          ? this.#writeConfigMap(ref, plan, present, isShared)
-          : this.#runtime.cluster.delete(CONFIG_MAPS, ref),
-    };
-    const withdrawn = facts.classes.filter(({ name }) => surplus.includes(trustKeyOf(name))).map(({ name }) => name);
-    return { key: keyOf(ref), namespace: namespace.name, plan, stale, withdrawn, write };
+  async #reviewConfigMaps(facts: TrustFacts): Promise<void> {
+    const { namespaces } = this.#workloads;
+    const presentIn = (namespace: string) => this.#own.trustConfigMaps.get(TRUST_CONFIG_MAP, namespace);
+    const keys = new Set([...this.#touched, ...this.#queue.due()]);
+    this.#touched = new Set();
+    const concerns = changeBetween(this.#facts, facts);
+    this.#facts = facts;
+    if (concerns) {
+      await inSlices(namespaces.values(), (namespace) => {
+        if (concerns(namespace, presentIn(namespace.name))) keys.add(trustKeyIn(namespace.name));
+      });
+    }
+    await inSlices(keys, (key) => {
+      if (!key.endsWith(KEY_SUFFIX)) return;
+      const name = key.slice(0, -KEY_SUFFIX.length);
+      const namespace = namespaces.get(name);
+      const planned = namespace && planConfigMap(this.#runtime.cluster, namespace, presentIn(name), facts);
+      this.#tally.set(name, planned, this.#queue.review(key, planned?.write));
+    });
   }
 
-  async #writeConfigMap(
-    ref: Ref,
-    { entries }: TrustPlan,
-    present: TrustConfigMap | undefined,
-    isShared: boolean,
-  ): Promise<void> {
-    const { cluster } = this.#runtime;
-    const labels = { ...MANAGED_BY_US, ...(isShared && { [SHARED_TRUST_LABEL]: 'true' }) };
-    // Server-side apply removes the keys that it is not given, and the cache holds no text.
-    const keepsSome = entries.some(({ key, content }) => !content && present?.keys.has(key));
-    const kept = keepsSome ? (await cluster.get(CONFIG_MAPS, ref))?.data : undefined;
-    const data = entries.map(({ key, content }) => [key, content?.text ?? kept?.[key]]).filter(([, text]) => text);
-    await cluster.apply(CONFIG_MAPS, { metadata: { ...ref, labels }, data: Object.fromEntries(data) });
+  /** Returns each class's publication, to which its copies are the last input. */
+  #reviewCopies({ classes }: TrustFacts): Map<string, Publication> {
+    const copies = this.#copies
+      .wanted(classes)
+      .map((copy) => ({ ...copy, ...this.#queue.review(copy.key, copy.write) }));
+    const wanted = new Set(copies.map(({ key }) => key));
+    const others = [...this.#copyKeys, ...this.#queue.due().filter((key) => !key.endsWith(KEY_SUFFIX))];
+    for (const key of others) if (!wanted.has(key)) this.#queue.review(key, undefined);
+    this.#copyKeys = [...wanted];
+    const byClass = groupBy(copies, ({ className }) => className);
+    return new Map(classes.map((each) => [each.name, this.#tally.publicationOf(each, byClass.get(each.name) ?? [])]));
   }
 
   async #writeCaBundle(bundle: string): Promise<void> {
@@ -158,5 +180,19 @@ export class TrustPublisher {
         .replace(WEBHOOK_CONFIGURATIONS, { ...configuration, webhooks: updated })
         .catch(ignoring(404, 409));
     }
+  }
+}
+
+function trustKeyIn(namespace: string): string {
+  return keyOf({ namespace, name: TRUST_CONFIG_MAP });
+}
+
+async function inSlices<T>(items: Iterable<T>, work: (item: T) => void): Promise<void> {
+  let startedAt = performance.now();
+  for (const item of items) {
+    work(item);
+    if (performance.now() - startedAt < SLICE_MS) continue;
+    await setImmediate();
+    startedAt = performance.now();
   }
 }

@@ -136,6 +136,35 @@ test('a bundle that does not fit is left out, says so, and holds up only its own
   await eventually(() => expect(statusOf(rig, 'a')).toMatchObject({ ca: { stage: 'Waiting' }, conditions: [{}] }));
 });
 
+test("a replica's late write does not push out a large bundle that another has placed", async () => {
+  const rig = await startWith(undefined);
+  rig.putNamespace('bad');
+  await eventually(() => expect(trustOf(rig, 'bad')).toEqual(trustOf(rig)));
+  const pem = bundleOf(500_000);
+  rig.cluster.put(CONFIG_MAPS, { metadata: { namespace: rig.namespace, name: 'public' }, data: { 'ca.crt': pem } });
+  const spec = { additionalTrust: [{ configMapName: 'public' }] };
+  rig.putClass('a', spec);
+  await eventually(() => expect(trustOf(rig, 'bad')).toHaveProperty(['class.a.crt']));
+  const [placed] = rig.cluster.list(CONFIG_MAPS, { namespace: 'bad' });
+  const { 'class.a.crt': bundle, ...others } = placed.data;
+
+  // The room is free for a moment, and another replica gives it to "b" while this one's write for "a" is on its way.
+  let isRaced = false;
+  rig.putClass('b', spec);
+  await eventually(() => expect(conditionOf(rig, 'TrustPublished', 'b').reason).toBe('BundleTooLarge'));
+  rig.cluster.intercept('apply', async (proceed, _resource, { metadata }) => {
+    if (metadata.namespace !== 'bad' || isRaced) return proceed();
+    isRaced = true;
+    rig.cluster.put(CONFIG_MAPS, { ...placed, data: { ...others, 'class.b.crt': bundle } });
+    return proceed();
+  });
+  rig.cluster.put(CONFIG_MAPS, { ...placed, data: others });
+  await rig.clock.advanceUntil(() =>
+    expect(conditionOf(rig, 'TrustPublished', 'a').message).toMatch(/too large.* bad/),
+  );
+  expect(Object.keys(trustOf(rig, 'bad')).filter((key) => /class\.[ab]\./.test(key))).toEqual(['class.b.crt']);
+});
+
 test('a pod gets a bundle that is larger than any ConfigMap', async () => {
   const rig = await startWith(undefined);
   const parts = { one: bundleOf(700_000), two: bundleOf(700_000) };

@@ -22,7 +22,11 @@ test('a selected namespace gets the bundle with no opt-in, and loses it again, a
   for (const name of ['legacy', 'later']) putPlain(rig, name, TRUSTING);
   rig.putNamespace(NAMESPACE, TRUSTING);
   putPlain(rig, 'copier');
-  const copied = { metadata: { namespace: 'copier', name: 'podtls-trust' }, data: { 'class.data.crt': 'by hand' } };
+  const labels = { 'app.kubernetes.io/managed-by': 'podtls-issuer' };
+  const copied = {
+    metadata: { namespace: 'copier', name: 'podtls-trust', labels },
+    data: { 'class.data.crt': 'by hand' },
+  };
   rig.cluster.put(CONFIG_MAPS, copied);
   await eventually(() => {
     for (const name of ['legacy', 'later']) expect(keysIn(rig, name)).toEqual(['class.data.crt', 'issuer-ca.crt']);
@@ -46,6 +50,22 @@ test('a selected namespace gets the bundle with no opt-in, and loses it again, a
   await startRig({ cluster: rig.cluster });
   await eventually(() => expect(trustOf(rig, 'later')).toBeUndefined());
   expect(trustOf(rig, 'copier')).toEqual(copied.data);
+});
+
+test('after an opt-out, podtls-trust stays current until it is deleted', async () => {
+  const rig = await startRig();
+  rig.putClass('other');
+  const before = await eventually(() => trustOf(rig)['class.other.crt'].toString());
+  putPlain(rig, NAMESPACE);
+  const [{ id }] = await eventually(() => [...statusOf(rig, 'other').ca.roots]);
+  rig.putClass('other', {}, { annotations: { 'podtls.io/distrust': id } });
+  await eventually(() => expect(trustOf(rig)['class.other.crt']).not.toContain(before));
+  expect(rootsIn(trustOf(rig)['class.other.crt'])).toBe(1);
+
+  await rig.cluster.delete(CONFIG_MAPS, { namespace: NAMESPACE, name: 'podtls-trust' });
+  rig.putClass('default', {}, { annotations: { 'podtls.io/rotate': '1' } });
+  await eventually(() => expect(statusOf(rig).ca.stage).toBe('Waiting'));
+  expect(trustOf(rig)).toBeUndefined();
 });
 
 test.each([
