@@ -1,4 +1,5 @@
 import type { X509Certificate } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import { refOf } from '../../../kube/cluster.ts';
 import { childController } from '../../../shared/process/abort.ts';
 import type { SourceRegistry } from '../../sources/registry.ts';
@@ -25,6 +26,7 @@ export class ClassController {
   readonly #sources: SourceRegistry;
   readonly #changed: (name: string) => void;
   readonly #entries = new Map<string, Entry>();
+  #lastTurn = Promise.resolve();
 
   constructor(context: ControllerContext, sources: SourceRegistry, changed: (name: string) => void) {
     this.#context = context;
@@ -62,6 +64,12 @@ export class ClassController {
     for (const [name, uid] of uids) if (!this.#entries.has(name)) this.#start(name, uid);
   }
 
+  /** One change wakes every class. Each gets a turn of the event loop to itself, so that calls get in between them. */
+  #nextTurn(): Promise<void> {
+    this.#lastTurn = this.#lastTurn.then(() => setImmediate());
+    return this.#lastTurn;
+  }
+
   #start(className: string, uid: string | undefined): void {
     const stop = childController(this.#context.signal);
     const publication = (): Publication | undefined => this.#context.publicationOf(className);
@@ -69,7 +77,10 @@ export class ClassController {
     const context = { ...this.#context, className, uid, publication, isPublished, signal: stop.signal };
     const pods: PodsBehind = new PodsBehind(context, () => loop.wake());
     const reconciler = new ClassReconciler(context, this.#sources, pods, () => this.#changed(className));
-    const loop: ReconcileLoop = new ReconcileLoop(`class ${className}`, () => reconciler.reconcile());
+    const loop: ReconcileLoop = new ReconcileLoop(`class ${className}`, async () => {
+      await this.#nextTurn();
+      return stop.signal.aborted ? undefined : reconciler.reconcile();
+    });
     this.#entries.set(className, { uid, reconciler, pods, loop, stop });
     void loop.run(context).then(() => reconciler.close());
   }
