@@ -65,7 +65,7 @@ test("an editor's spoilt podtls-trust holds up no rotation, and is named", async
       () => 0,
     );
   expect((await rotate()).stdout).toContain('Started a rotation');
-  expect(await eventually(async () => (await warningOf(name)).message)).toMatch(new RegExp(`${ns.name} .*500`));
+  await eventually(async () => expect((await warningOf(name)).message).toMatch(new RegExp(`${ns.name} .*500`)));
   expect(await podtls('status')).toMatchObject({ code: 1, stdout: expect.stringContaining(ns.name) });
 
   await ns.as('editor').delete('ConfigMap', 'podtls-trust');
