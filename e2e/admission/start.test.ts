@@ -1,6 +1,7 @@
 // Takes about 35 s.
 import { X509Certificate } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
+import { readyPodOf } from '../support/app-examples.ts';
 import { applyExample } from '../support/apply-example.ts';
 import {
   busyboxImage,
@@ -41,8 +42,8 @@ const keyOf = async (where, name, options?) =>
 
 test.concurrent('an app that reads its files once verifies by IPv4, IPv6 and Service name, and never restarts', async () => {
   await applyExample(ns, 'quickstart/hello.yaml', await cluster.load(nodeImage()));
-  await ns.ready('hello');
-  const ips = await ns.podIPs('hello');
+  const { name } = await readyPodOf(ns, 'hello');
+  const ips = await ns.podIPs(name);
   expect(ips).toEqual([expect.stringContaining('.'), expect.stringContaining(':')]);
   const ca = await ns.trust();
   const { spec } = await ns.get('Service', 'hello');
@@ -53,8 +54,8 @@ test.concurrent('an app that reads its files once verifies by IPv4, IPv6 and Ser
   await expect(handshake(cluster, { host: ips[0], verify: '192.0.2.1', port: HELLO_PORT, ca })).rejects.toThrow(
     /mismatch/,
   );
-  expect(restartsOf(await ns.get('Pod', 'hello'))).toEqual([0, 0]);
-  expect(await ns.readFile('hello', `${FILES}/ca.crt`)).toBe(ca);
+  expect(restartsOf(await ns.get('Pod', name))).toEqual([0, 0]);
+  expect(await ns.readFile(name, `${FILES}/ca.crt`)).toBe(ca);
 });
 
 test.concurrent('an init container has the files, which are read-only and in memory, with no API token', async () => {

@@ -33,12 +33,22 @@ test("the README's commands work word for word, on Node 20 too", async () => {
   await cluster.exec(['ctr', '-n', 'k8s.io', 'images', 'tag', standIn, 'docker.io/library/node:24-slim']);
   const [, commands] = /## Try it\n.*?```sh\n(.*?)```/s.exec(readFileSync('README.md', 'utf8'));
   expect(await cluster.exec(['bash', '-euc', commands])).toMatch(/\nhello\n+$/);
-  const sidecarNode = ['exec', 'hello', '-c', 'podtls', '--', '/nodejs/bin/node', '--version'];
+  const sidecarNode = ['exec', 'deploy/hello', '-c', 'podtls', '--', '/nodejs/bin/node', '--version'];
   expect(await cluster.kubectl('-n', 'demo', ...sidecarNode)).toMatch(/^v20\./);
 });
 
 test('a custom cluster domain is in lower case, with no trailing dot', async () => {
-  const pem = await cluster.kubectl('-n', 'demo', 'exec', 'hello', '-c', 'app', '--', 'cat', '/var/run/podtls/tls.crt');
+  const pem = await cluster.kubectl(
+    '-n',
+    'demo',
+    'exec',
+    'deploy/hello',
+    '-c',
+    'app',
+    '--',
+    'cat',
+    '/var/run/podtls/tls.crt',
+  );
   const names = new X509Certificate(pem).subjectAltName.split(', ');
   expect(names).toContain('DNS:hello.demo.svc.corp.example');
   expect(names).toContainEqual(expect.stringMatching(/^DNS:[-\d]+\.demo\.pod\.corp\.example$/));
