@@ -58,7 +58,7 @@ test.concurrent('an app that reads its files once verifies by IPv4, IPv6 and Ser
   expect(await ns.readFile(name, `${FILES}/ca.crt`)).toBe(ca);
 });
 
-test.concurrent('an init container has the files, which are read-only and in memory, with no API token', async () => {
+test.concurrent('an init container has the files, which are in memory, with no API token', async () => {
   const initContainers = [container({ name: 'setup', image, command: ['cat', `${FILES}/tls.crt`] })];
   await ns.startPod({
     name: 'init',
@@ -71,9 +71,9 @@ test.concurrent('an init container has the files, which are read-only and in mem
 
   const mounts = await ns.readFile('init', '/proc/mounts');
   expect(mounts.split('\n').filter((line) => /run\/(podtls|secrets)/.test(line))).toEqual([
-    expect.stringMatching(/^tmpfs \S*run\/podtls tmpfs ro,/),
+    expect.stringMatching(/^tmpfs \S*run\/podtls tmpfs rw,/),
   ]);
-  expect(await keyOf(ns, 'init')).toMatch(/^600 1000 /);
+  expect(await keyOf(ns, 'init')).toMatch(/^400 1000 /);
 });
 
 test.concurrent('an arbitrary UID with an fsGroup, as on OpenShift, reads the key', async () => {
@@ -82,7 +82,7 @@ test.concurrent('an arbitrary UID with an fsGroup, as on OpenShift, reads the ke
     name: 'arbitrary',
     spec: { securityContext, containers: [as(undefined), as(1000770001, { name: 'other' })] },
   });
-  expect(await keyOf(ns, 'arbitrary', { container: 'other' })).toBe('640 1000770000 1000770000');
+  expect(await keyOf(ns, 'arbitrary', { container: 'other' })).toBe('440 1000770000 1000770000');
 });
 
 test.concurrent('a mesh proxy starts first, and other users follow our links from a folder that is not sticky', async () => {
@@ -92,14 +92,14 @@ test.concurrent('a mesh proxy starts first, and other users follow our links fro
     spec: { securityContext: RESTRICTED, initContainers, containers: [as(1000)] },
   });
   expect(started.spec.initContainers.map(({ name }) => name)).toEqual(['istio-proxy', 'podtls']);
-  expect(await keyOf(ns, 'mesh')).toMatch(/^644 65532 /);
-  expect(await keyOf(ns, 'mesh', { container: 'istio-proxy' })).toMatch(/^644 /);
+  expect(await keyOf(ns, 'mesh')).toMatch(/^444 65532 /);
+  expect(await keyOf(ns, 'mesh', { container: 'istio-proxy' })).toMatch(/^444 /);
   // Under fs.protected_symlinks, only the sidecar's user could follow a link in the volume's own root.
   expect(
     await ns.exec('mesh', ['find', `${FILES}/`, '-maxdepth', '1', '-type', 'l'], { container: 'istio-proxy' }),
   ).toBe(`${FILES}/..data\n`);
   const modeIn = async (name) => (await ns.exec('mesh', ['stat', '-c', '%a', FILES], { container: name })).trim();
-  expect([await modeIn('istio-proxy'), await modeIn('app')]).toEqual(['1777', '755']);
+  expect([await modeIn('istio-proxy'), await modeIn('app')]).toEqual(['1777', '555']);
 });
 
 test.concurrent("the files appear inside a ConfigMap's mount, at a user's own mount, and without subPath", async () => {
@@ -121,7 +121,7 @@ test.concurrent("the files appear inside a ConfigMap's mount, at a user's own mo
 test('a pod that runs as root gets a sidecar that does not', async () => {
   const baseline = await cluster.namespace({ podSecurity: 'baseline' });
   const started = await baseline.startPod({ spec: { securityContext: { runAsUser: 0 } } });
-  expect(await keyOf(baseline, 'app')).toMatch(/^644 65532 /);
+  expect(await keyOf(baseline, 'app')).toMatch(/^444 65532 /);
   expect(started.spec.securityContext).toEqual({ runAsUser: 0 });
 });
 

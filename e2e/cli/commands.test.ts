@@ -61,7 +61,7 @@ test.concurrent('what inject prints runs, and explain tells its names, expiry an
     return outcome.stdout;
   });
   expect(limited).toMatch(new RegExp(`web.${ns.name}.svc +Service web`));
-  expect(limited).toMatch(/you may not\n.*get credentialclasses.*get pods\/proxy/s);
+  expect(limited).toMatch(/you may not\n.*get credentialclasses/s);
 });
 
 test.concurrent('explain shows a wait only until the app has started', async () => {
