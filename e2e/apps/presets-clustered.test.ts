@@ -1,4 +1,4 @@
-// Takes about 220 s. The tests mostly wait for renewals, and so run together.
+// Takes about 245 s. The tests mostly wait for renewals, and so run together.
 import { expect, test, vi } from 'vitest';
 import { sidecarMetric } from '../support/app-examples.ts';
 import { PATIENTLY, ROTATION_TIMEOUT, startExample, throughRotation } from '../support/example-rotation.ts';
@@ -12,11 +12,13 @@ const LIFETIME = '75s';
 test.concurrent('three ZooKeepers stay up through renewals and a CA rotation, then elect a new leader', async () => {
   const example = await startExample('zookeeper', LIFETIME);
   const { ns, pods } = example;
-  const files = '-CAfile ca.crt -verify_return_error -verify_ip "$HOST"';
+  const files = '-CAfile ca.crt -cert tls.crt -key tls.key -verify_return_error -verify_ip "$HOST"';
   await throughRotation(example, {
     image: 'alpine/openssl',
     // A member that is out of the quorum names no mode.
     command: `echo srvr | openssl s_client -quiet -connect "$HOST:2281" ${files} | grep -E 'Mode: (leader|follower)'`,
+    // The proxy completes the handshake, and hangs up.
+    refusal: /unexpected eof|errno=104/,
     port: 2281,
   });
   // The election port admits only members, so the sidecar has to say what it serves.
@@ -58,6 +60,7 @@ test.concurrent('a MongoDB replica set with x509 members stays up through renewa
   await throughRotation(example, {
     image: 'mongo',
     command: shell('"$HOST"', 'assert([1, 2].includes(rs.status().myState))'),
+    refusal: /Could not find user|Authentication failed/,
     hosts,
     port: 27017,
   });

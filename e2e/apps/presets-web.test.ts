@@ -1,19 +1,20 @@
-// Takes about 170 s. The tests mostly wait for renewals, and so run together.
+// Takes about 200 s. The tests mostly wait for renewals, and so run together.
 import { expect, test, vi } from 'vitest';
-import { readyPodOf } from '../support/app-examples.ts';
+import { askPrometheus, readyPodOf } from '../support/app-examples.ts';
+import { CURL, HELLO } from '../support/example-clients.ts';
 import { PATIENTLY, ROTATION_TIMEOUT, startExample, throughRotation } from '../support/example-rotation.ts';
 import { attempt, eventually, tools } from '../support/index.ts';
 
 vi.setConfig({ testTimeout: ROTATION_TIMEOUT });
 
-const CURL = 'curl -sS --cacert ca.crt --cert tls-combined.pem';
-const HELLO = { image: 'curlimages/curl', command: `${CURL} -f "https://$HOST:8443" | grep hello`, port: 8443 };
+/** With TLS 1.3 the server's alert may be lost to the reset that follows. */
+const JAVA_REFUSAL = /alert (certificate unknown|bad certificate|unknown ca)|curl: \((52|55|56)\)/;
 
 test.concurrent.for([
-  ['tomcat', '60s'],
-  ['go', '45s'],
-])('%s stays up through renewals and a CA rotation', async ([name, lifetime]) => {
-  await throughRotation(await startExample(name, lifetime), HELLO);
+  ['tomcat', '60s', JAVA_REFUSAL],
+  ['go', '45s', /alert bad certificate|curl: \((55|56)\)/],
+])('%s stays up through renewals and a CA rotation', async ([name, lifetime, refusal]) => {
+  await throughRotation(await startExample(name, lifetime), { ...HELLO, refusal, port: 8443 });
 });
 
 test.concurrent("Jetty's SNI host check passes the pod's IP, through renewals and a CA rotation", async () => {
@@ -23,6 +24,8 @@ test.concurrent("Jetty's SNI host check passes the pod's IP, through renewals an
   const withHost = (host) => `${CURL} --connect-to "::$HOST:" -H "Host: ${host}" https://${name}:8443`;
   await throughRotation(example, {
     ...HELLO,
+    refusal: JAVA_REFUSAL,
+    port: 8443,
     command: `${HELLO.command}; ${withHost('$HOST')} | grep hello; ${withHost('192.0.2.1')} | grep 'ERROR 400.*SNI'`,
   });
 });
@@ -36,7 +39,8 @@ test.concurrent('Prometheus scrapes a plain exporter behind the proxy through re
   const { network } = ns.cluster;
   const [ipv4, ipv6] = await ns.podIPs(example.pods[0].metadata.name);
   const prometheus = await readyPodOf(ns, 'prometheus');
-  const ask = async (path) => (await network.request(`http://${prometheus.ip}:9090/api/v1/${path}`)).body.data;
+  await expect(network.request(`http://${prometheus.ip}:9090/-/ready`)).rejects.toThrow();
+  const ask = (path) => askPrometheus(ns, path);
   const query = async (text) => (await ask(`query?query=${encodeURIComponent(text)}`)).result;
   await eventually(async () => expect(await query('node_load1')).toHaveLength(1), PATIENTLY);
   expect((await ask('status/config')).yaml).not.toMatch(/server_name|insecure_skip_verify: true/);
@@ -55,6 +59,7 @@ test.concurrent('Prometheus scrapes a plain exporter behind the proxy through re
   await throughRotation(example, {
     image: 'curlimages/curl',
     command: `${CURL} -f "https://$HOST:9100/metrics" | grep node_load1`,
+    refusal: /curl: \((52|55|56)\)/,
     hosts: [ipv4, `[${ipv6}]`],
     port: 9100,
   });
@@ -65,7 +70,7 @@ test.concurrent('Prometheus scrapes a plain exporter behind the proxy through re
   expect(scrapes[0].values.filter(([, up]) => up !== '1')).toEqual([]);
 
   const input = (await network.request(`http://${ipv4}:9405/metrics`)).text;
-  expect(input).toMatch(/^podtls_proxy_connections_total\{.*result="client_refused"\} 2$/m);
+  expect(input).toMatch(/^podtls_proxy_connections_total\{.*result="client_refused"\} 3$/m);
   const [promtool] = await tools('promtool');
   expect(await attempt([promtool, 'check', 'metrics'], { input })).toEqual({ code: 0, stdout: '', stderr: '' });
 });

@@ -1,17 +1,16 @@
-// Takes about 170 s. The tests mostly wait for renewals, and so run together.
+// Takes about 190 s. The tests mostly wait for renewals, and so run together.
 import { expect, test, vi } from 'vitest';
+import { PASSWORD } from '../support/app-examples.ts';
+import { HELLO } from '../support/example-clients.ts';
 import { ROTATION_TIMEOUT, startExample, throughRotation } from '../support/example-rotation.ts';
 
 vi.setConfig({ maxConcurrency: 8, testTimeout: ROTATION_TIMEOUT });
 
-const CURL = {
-  image: 'curlimages/curl',
-  command: 'curl -sSf --cacert ca.crt --cert tls-combined.pem "https://$HOST:8443" | grep hello',
-  port: 8443,
-};
-
-test.concurrent.for(['nginx', 'haproxy'])('%s stays up through renewals and a CA rotation', async (name) => {
-  await throughRotation(await startExample(name), CURL);
+test.concurrent.for([
+  ['nginx', undefined],
+  ['haproxy', /error: 403/],
+])('%s stays up through renewals and a CA rotation', async ([name, refusal]) => {
+  await throughRotation(await startExample(name), { ...HELLO, refusal, port: 8443 });
 });
 
 test.concurrent('PostgreSQL stays up through renewals and a CA rotation', async () => {
@@ -20,6 +19,7 @@ test.concurrent('PostgreSQL stays up through renewals and a CA rotation', async 
   await throughRotation(example, {
     image: 'postgres',
     command: `psql "host=$HOST dbname=postgres user=${example.ns.name}/default ${files}" -c 'select 1'`,
+    refusal: /certificate authentication failed for user/,
     port: 5432,
     args: ['-starttls', 'postgres'],
   });
@@ -29,7 +29,8 @@ test.concurrent('Redis stays up through renewals and a CA rotation', async () =>
   const files = '--tls --cacert ca.crt --cert tls.crt --key tls.key';
   await throughRotation(await startExample('redis'), {
     image: 'redis',
-    command: `REDISCLI_AUTH=change-this-password redis-cli -h "$HOST" ${files} set key value | grep -x OK`,
+    command: `REDISCLI_AUTH=${PASSWORD} redis-cli -h "$HOST" ${files} set key value | grep -x OK`,
+    refusal: /unknown ca|reset by peer|Broken pipe|closed the connection/,
     port: 6379,
   });
 });
@@ -40,6 +41,7 @@ test.concurrent('MariaDB stays up through renewals and a CA rotation', async () 
   await throughRotation(example, {
     image: 'mariadb',
     command: `mariadb -h "$HOST" -u app ${files} -e 'select 1'`,
+    refusal: /unknown ca|Lost connection|reset by peer|Broken pipe|gone away/,
     port: 3306,
     args: ['-starttls', 'mysql'],
   });
@@ -51,9 +53,11 @@ test.concurrent('MariaDB stays up through renewals and a CA rotation', async () 
 test.concurrent('RabbitMQ stays up through renewals and a CA rotation', async () => {
   // The broker answers a protocol version that it does not speak with its own, and hangs up.
   const files = '-CAfile ca.crt -cert tls.crt -key tls.key -verify_return_error -verify_ip "$HOST"';
-  await throughRotation(await startExample('rabbitmq'), {
+  const example = await startExample('rabbitmq');
+  await throughRotation(example, {
     image: 'alpine/openssl',
     command: `printf 'AMQP\\0\\0\\0\\0' | openssl s_client -quiet -connect "$HOST:5671" ${files} | grep AMQP`,
+    refusal: /alert (unknown ca|certificate required)/,
     port: 5671,
   });
 });

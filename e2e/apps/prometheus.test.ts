@@ -1,6 +1,7 @@
 // Takes about 80 s.
 import { expect, test } from 'vitest';
-import { applyObjects, exampleObjects, readyPodOf } from '../support/app-examples.ts';
+import { applyObjects, askPrometheus, exampleObjects, readyPodOf } from '../support/app-examples.ts';
+import { CURL, expectStrangerRefused, HELLO } from '../support/example-clients.ts';
 import { attempt, eventually, sharedCluster, tools } from '../support/index.ts';
 
 test('Prometheus scrapes by pod IP over mutual TLS through three renewals, and scrapes podtls', async () => {
@@ -8,7 +9,7 @@ test('Prometheus scrapes by pod IP over mutual TLS through three renewals, and s
   const ns = await cluster.namespace({ prefix: 'prometheus', podSecurity: 'baseline' });
   await applyObjects(ns, await exampleObjects(ns, 'prometheus', '33s'));
   const [prometheus, target] = await Promise.all([readyPodOf(ns, 'prometheus'), readyPodOf(ns, 'target')]);
-  const ask = async (path) => (await cluster.network.request(`http://${prometheus.ip}:9090/api/v1/${path}`)).body.data;
+  const ask = (path) => askPrometheus(ns, path);
   const query = async (text) => (await ask(`query?query=${encodeURIComponent(text)}`)).result;
   const number = async (text) => Number((await query(text))[0]?.value[1]);
 
@@ -18,6 +19,9 @@ test('Prometheus scrapes by pod IP over mutual TLS through three renewals, and s
     status: 400,
     text: expect.stringContaining('No required SSL certificate'),
   });
+  await expect(cluster.network.request(`http://${prometheus.ip}:9090/-/ready`)).rejects.toThrow();
+  const scraper = { ...HELLO, command: `${CURL} -f "https://$HOST:8443"`, refusal: /error: 403/ };
+  await expectStrangerRefused(ns, 'default', scraper, [target.ip]);
 
   // The target names the serial that each scrape showed it, so four series are three renewals on new connections.
   await eventually(
@@ -26,7 +30,7 @@ test('Prometheus scrapes by pod IP over mutual TLS through three renewals, and s
       expect(await number(seen)).toBeGreaterThanOrEqual(4);
       expect(await number(`podtls_reloads_total{pod="${target.name}",result="success"}`)).toBeGreaterThanOrEqual(3);
     },
-    { timeout: 200_000, interval: 1000 },
+    { timeout: 200_000, interval: 3000 },
   );
   expect(await query('min_over_time(up{job="mutual-tls"}[10m])')).toMatchObject([
     { metric: { instance: `${target.ip}:8443` }, value: [expect.anything(), '1'] },

@@ -2,6 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { expect, test, vi } from 'vitest';
 import { applyObjects, exampleObjects, readyPodOf, sidecarMetric } from '../support/app-examples.ts';
+import { expectStrangerRefused, HELLO } from '../support/example-clients.ts';
 import {
   busyboxImage,
   deployment,
@@ -80,6 +81,8 @@ test.concurrent('PostgreSQL starts on a 0600 key of its own user, and reloads it
   await servedInTurn(cluster, { host: app.ip, port: 5432, ca, args: ['-starttls', 'postgres'] }, 2);
   expect(await eventually(whoAmI)).toBe(`${ns.name}/default\n`);
 
+  await eventually(() => inPod('psql', login, '-c', 'create table if not exists kept ()'));
+
   // Pinned to a copy, it falls behind. Only a working handshake by the sidecar can find that out.
   await inPod('cp', '-Lp', '/var/run/podtls/tls-combined.pem', '/data/pinned.pem');
   const pin = ['ssl_cert_file', 'ssl_key_file'].flatMap((key) => [
@@ -88,6 +91,14 @@ test.concurrent('PostgreSQL starts on a 0600 key of its own user, and reloads it
   ]);
   await eventually(() => inPod('psql', login, ...pin));
   await eventually(async () => expect(await sidecarMetric(ns, app.ip, STALE)).toBe(1), SLOWLY);
+
+  // The claim outlives the pod.
+  await inPod('rm', '/data/postgresql/postgresql.auto.conf');
+  const { uid } = (await ns.get('Pod', app.name)).metadata;
+  await ns.delete('Pod', app.name, { gracePeriodSeconds: 1 });
+  await eventually(async () => expect((await ns.ready(app.name)).metadata.uid).not.toBe(uid), SLOWLY);
+  const [ip] = await ns.podIPs(app.name);
+  await eventually(() => inPod('psql', login.replace(app.ip, ip), '-c', 'select from kept'));
 });
 
 test.concurrent('a Node app reloads through the HTTP hook', async () => {
@@ -101,6 +112,7 @@ test.concurrent('a Node app reloads through the HTTP hook', async () => {
     key: identity,
   });
   expect(reply.text).toBe(`hello, ${ns.name}/default\n`);
+  await expectStrangerRefused(ns, 'default', { ...HELLO, refusal: /error: 403/ }, [app.ip]);
   await eventually(async () => expect(await sidecarMetric(ns, app.ip, RELOADS, 'success')).toBeGreaterThan(0));
 });
 
@@ -116,6 +128,11 @@ test.concurrent('Java completes a mutual handshake from the two stores', async (
   expect(await ns.kubectl('logs', 'job/java-client', '-c', 'java')).toContain(`hello, CN=${ns.name}/default`);
   const listing = await ns.exec(server.name, ['ls', '/var/run/podtls/'], { container: 'java' });
   expect(listing).toBe('server.p12\ntruststore.p12\n');
+  const command =
+    'openssl s_client -quiet -connect "$HOST:8443" -cert tls.crt -key tls.key > said || true; cat said; grep hello said';
+  await expectStrangerRefused(ns, 'default', { image: 'alpine/openssl', command, refusal: /refused: CN=/ }, [
+    server.ip,
+  ]);
 });
 
 test.concurrent('an app that watches its files serves three renewals in a row', async () => {

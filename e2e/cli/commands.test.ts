@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse, parseAllDocuments, stringify } from 'yaml';
+import { expectStrangerRefused, HELLO } from '../support/example-clients.ts';
 import {
   busyboxImage,
   defer,
@@ -142,7 +143,8 @@ test.concurrent("an app written for autocert keeps its paths, and accepts a clie
       ...['-subj', `/CN=${name}`, '-keyout', file(`${name}.key`), '-out', file(name), ...more],
     ]);
   await certificate('root');
-  await certificate('old-client', '-CA', file('root'), '-CAkey', file('root.key'));
+  const name = `subjectAltName=DNS:old-client.${ns.name}.svc.cluster.local`;
+  await certificate('old-client', '-CA', file('root'), '-CAkey', file('root.key'), '-addext', name);
 
   const credentialClass = parse(readFileSync('examples/autocert/class.yaml', 'utf8'));
   const [{ configMapName, key }] = credentialClass.spec.additionalTrust;
@@ -172,6 +174,7 @@ test.concurrent("an app written for autocert keeps its paths, and accepts a clie
   };
   const reply = await eventually(() => cluster.network.request(`https://${clusterIP}:8443/`, client));
   expect(reply.text).toBe('Hello, old-client\n');
+  await expectStrangerRefused(ns, credentialClass.metadata.name, { ...HELLO, refusal: /error: 403/ }, [clusterIP]);
 
   const both = ns.createPod({ name: 'both', annotations: { 'autocert.step.sm/name': 'both' } });
   await expect(both).rejects.toThrow(/both autocert.step.sm\/name and podtls.io\/inject/);

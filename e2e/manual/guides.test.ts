@@ -10,10 +10,10 @@ async function startWith(example, annotations, adapt = (_spec) => {}) {
   const cluster = await sharedCluster();
   const ns = await cluster.namespace({ prefix: 'guide', podSecurity: 'baseline' });
   const objects = await exampleObjects(ns, example);
-  const workload = objects.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name === example);
+  const workload = objects.find(({ spec, metadata }) => spec?.template && metadata.name === example);
   workload.spec.template.metadata.annotations = annotations;
   adapt(workload.spec.template.spec);
-  const others = objects.filter(({ kind }) => kind === 'ConfigMap' || kind === 'Secret');
+  const others = objects.filter(({ kind }) => kind === 'ConfigMap');
   await applyObjects(ns, [...others, workload]);
   return { cluster, ns, ca: await ns.trust(), app: await readyPodOf(ns, example) };
 }

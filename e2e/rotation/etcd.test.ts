@@ -1,11 +1,10 @@
 // Takes about 170 s.
 /** etcd takes new certificates, but never new roots. A client writes on new, verified connections throughout. */
-import { chmodSync, mkdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { applyObjects, exampleObjects, sidecarMetric } from '../support/app-examples.ts';
-import { defer, eventually, restartsOf, sharedCluster } from '../support/index.ts';
-import { managedClass } from '../support/managed-class.ts';
+import { applyObjects, sidecarMetric } from '../support/app-examples.ts';
+import { expectStrangerRefused } from '../support/example-clients.ts';
+import { adaptExample } from '../support/example-rotation.ts';
+import { eventually, restartsOf } from '../support/index.ts';
 
 const MEMBERS = ['etcd-0', 'etcd-1', 'etcd-2'];
 const TIMEOUT = 600_000;
@@ -25,14 +24,10 @@ while :; do
 done`;
 
 async function startEtcd(patience, annotations = {}) {
-  const cluster = await sharedCluster();
-  const managed = await managedClass(cluster, 'etcd', '60s');
+  const { managed, objects } = await adaptExample('etcd', '60s');
   const { name, ns } = managed;
-  const objects = await exampleObjects(ns, 'etcd');
-  const { template, volumeClaimTemplates } = objects.find(({ kind }) => kind === 'StatefulSet').spec;
-  Object.assign(template.metadata.annotations, { 'podtls.io/class': name, ...annotations });
-  volumeClaimTemplates[0].spec.storageClassName = name;
-  for (const member of MEMBERS) await addVolume(cluster, name, member);
+  const { template } = objects.find(({ kind }) => kind === 'StatefulSet').spec;
+  Object.assign(template.metadata.annotations, annotations);
   await applyObjects(ns, objects);
   for (const member of MEMBERS) await ns.ready(member, { timeout: 240_000 });
 
@@ -58,17 +53,6 @@ async function startEtcd(patience, annotations = {}) {
   return { ...managed, rounds: async () => (await all()).slice(first) };
 }
 
-/** The cluster has no provisioner. */
-async function addVolume(cluster, storageClassName, member) {
-  const name = `${storageClassName}-${member}`;
-  const path = join(cluster.dir, 'volumes', name);
-  mkdirSync(path, { recursive: true });
-  chmodSync(path, 0o777);
-  const spec = { storageClassName, capacity: { storage: '1Gi' }, accessModes: ['ReadWriteOnce'], hostPath: { path } };
-  await cluster.create({ apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name }, spec });
-  defer(() => cluster.delete('PersistentVolume', name));
-}
-
 test.concurrent('a rotation waits for etcd and says why, and no call fails', { timeout: TIMEOUT }, async () => {
   const etcd = await startEtcd('20s', { 'podtls.io/on-trust-change': 'none' });
   const { name, ns, ca, podtls, rotate, behind, roles, rounds, pastEarliestSwitch } = etcd;
@@ -78,6 +62,12 @@ test.concurrent('a rotation waits for etcd and says why, and no call fails', { t
   expect((await rotate()).stdout).toMatch(holdups);
 
   await eventually(async () => expect(await behind()).toEqual(MEMBERS.map((member) => `${member} Rejected`)));
+  const command = 'etcdctl --endpoints "https://$HOST:2379" --cacert ca.crt --cert tls.crt --key tls.key del key';
+  const stranger = { image: 'quay.io/coreos/etcd', command, refusal: /deadline exceeded|bad certificate/ };
+  await expectStrangerRefused(ns, name, stranger, [`etcd-0.etcd.${name}.svc.cluster.local`]);
+  expect(await ns.logs('etcd-0', 'etcd')).toMatch(
+    /rejected connection.*(unknown authority|didn't provide a certificate)/,
+  );
   await pastEarliestSwitch();
   const { stage, podsBehind, nextStageAt } = await ca();
   expect({ stage, podsBehind }).toEqual({ stage: 'Waiting', podsBehind: 3 });

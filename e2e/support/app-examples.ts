@@ -1,5 +1,6 @@
 /** Runs the apps in examples/ on this machine's own builds of their programs. */
-import { readdirSync, readFileSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import type { Manifest } from './api.ts';
@@ -9,6 +10,9 @@ import { isReady, type Namespace } from './namespace.ts';
 import { defer } from './scope.ts';
 import { ROOT } from './settings.ts';
 import { standInFor } from './stand-in-images.ts';
+
+/** The password in each Secret that an example has the user make. */
+export const PASSWORD = randomBytes(16).toString('hex');
 
 function readExample(name: string): Manifest[] {
   const folder = join(ROOT, 'examples', name);
@@ -37,12 +41,49 @@ export async function loadUnderPublicNames(cluster: Cluster, name: string): Prom
   }
 }
 
+/** Also does what the examples leave to the user and the cluster: it makes their passwords and volumes. */
 export async function applyObjects(ns: Namespace, objects: Manifest[]): Promise<void> {
   for (const object of objects) {
+    await addPasswords(ns, object);
+    await addVolumes(ns, object);
     for (const subject of object.subjects ?? []) subject.namespace = ns.name;
     await ns.apply(object);
     if (object.kind.startsWith('Cluster')) defer(() => ns.delete(object.kind, object.metadata.name));
   }
+}
+
+async function addPasswords(ns: Namespace, { spec }: Manifest): Promise<void> {
+  const variables = spec?.template?.spec.containers.flatMap(({ env = [] }: Manifest) => env) ?? [];
+  for (const { name, key } of variables.flatMap(({ valueFrom }: Manifest) => valueFrom?.secretKeyRef ?? []))
+    await ns.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name }, stringData: { [key]: PASSWORD } });
+}
+
+/** The cluster has no provisioner. A local volume is root's until the kubelet gives it to the fsGroup, as a disk is. */
+async function addVolumes({ cluster, name: storageClassName }: Namespace, { metadata, spec }: Manifest): Promise<void> {
+  for (const claim of spec?.volumeClaimTemplates ?? []) {
+    claim.spec.storageClassName = storageClassName;
+    for (let replica = 0; replica < (spec.replicas ?? 1); replica++) {
+      const name = `${storageClassName}-${metadata.name}-${claim.metadata.name}-${replica}`;
+      const path = join(cluster.dir, 'volumes', name);
+      mkdirSync(path, { recursive: true });
+      const anyNode = { matchExpressions: [{ key: 'kubernetes.io/os', operator: 'Exists' }] };
+      const volume = {
+        storageClassName,
+        capacity: claim.spec.resources.requests,
+        accessModes: claim.spec.accessModes,
+        local: { path },
+        nodeAffinity: { required: { nodeSelectorTerms: [anyNode] } },
+      };
+      await cluster.create({ apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name }, spec: volume });
+      defer(() => cluster.delete('PersistentVolume', name));
+    }
+  }
+}
+
+/** The data of a route of Prometheus's API, which the examples keep on loopback. */
+export async function askPrometheus(ns: Namespace, path: string): Promise<Manifest> {
+  const get = ['wget', '-qO-', `http://127.0.0.1:9090/api/v1/${path}`];
+  return JSON.parse(await ns.exec('prometheus-0', get, { container: 'prometheus' })).data;
 }
 
 /** A ready pod with the label `app: APP`. */

@@ -6,6 +6,7 @@ import type { Manifest } from './api.ts';
 import { applyObjects, exampleObjects } from './app-examples.ts';
 import { sharedCluster } from './clusters.ts';
 import { eventually } from './eventually.ts';
+import { type Client, expectStrangerRefused, strangerNamespaceOf } from './example-clients.ts';
 import { handshake } from './handshake.ts';
 import { managedClass } from './managed-class.ts';
 import { isReady, type Namespace, restartsOf } from './namespace.ts';
@@ -15,6 +16,7 @@ import { standInFor } from './stand-in-images.ts';
 export const ROTATION_TIMEOUT = 900_000;
 export const PATIENTLY = { timeout: 420_000, interval: 2000 };
 const RENEWALS = 3;
+const NAME_LABEL = 'kubernetes.io/metadata.name';
 
 export interface RunningExample {
   ns: Namespace;
@@ -24,20 +26,35 @@ export interface RunningExample {
   pods: Manifest[];
 }
 
-export interface Client {
-  /** The public name of an image that has a stand-in. */
-  image: string;
-  /**
-   * Shell text that makes one new, verified connection to `$HOST`, and fails if that does. The client's own files are
-   * in the working directory: `ca.crt`, `tls.crt`, `tls.key` and `tls-combined.pem`.
-   */
-  command: string;
+export interface RotationClient extends Client {
   /** What the client dials, in turn. By default the IP of each pod. */
   hosts?: string[];
   /** Where OpenSSL sees which certificate each pod serves. */
   port: number;
   /** For `openssl s_client`, such as `['-starttls', 'postgres']`. */
   args?: string[];
+}
+
+/**
+ * The objects of examples/NAME, for a namespace and a class of the test's own. The class is open to a stranger's
+ * namespace too, as `default` is, unless the pods name a class that the example keeps to the namespace NAME.
+ */
+export async function adaptExample(name: string, lifetime: string) {
+  const managed = await managedClass(await sharedCluster(), name, lifetime);
+  const { ns } = managed;
+  const all = await exampleObjects(ns, name);
+  const templates = all.flatMap(({ spec }) => spec?.template ?? []);
+  const ownClass = all.find(({ kind }) => kind === 'CredentialClass');
+  const isUsed = templates.every(({ metadata }) => metadata.annotations['podtls.io/class'] === ownClass?.metadata.name);
+  const { namespaceSelector, subject } = (isUsed && ownClass?.spec) || {};
+  const values = namespaceSelector?.matchLabels?.[NAME_LABEL] === name ? [ns.name] : [ns.name, strangerNamespaceOf(ns)];
+  const selector = { matchLabels: null, matchExpressions: [{ key: NAME_LABEL, operator: 'In', values }] };
+  await ns.cluster.patch('CredentialClass', managed.name, { spec: { namespaceSelector: selector, subject } });
+  for (const { annotations } of templates.map(({ metadata }) => metadata)) {
+    annotations['podtls.io/class'] = managed.name;
+    annotations['podtls.io/proxy-clients'] &&= annotations['podtls.io/proxy-clients'].replace(/^\w+/, ns.name);
+  }
+  return { managed, objects: all.filter((object) => object !== ownClass) };
 }
 
 /**
@@ -49,15 +66,10 @@ export async function startExample(
   lifetime = '60s',
   annotate?: (ns: Namespace) => object,
 ): Promise<RunningExample> {
-  const { ns, name: className } = await managedClass(await sharedCluster(), name, lifetime);
-  const all = await exampleObjects(ns, name);
-  const ownClass = all.find(({ kind }) => kind === 'CredentialClass');
-  if (ownClass) await ns.cluster.patch('CredentialClass', className, { spec: { subject: ownClass.spec.subject } });
-
-  const objects = all.filter((object) => object !== ownClass);
+  const { managed, objects } = await adaptExample(name, lifetime);
+  const { ns, name: className } = managed;
   let replicas = 0;
   for (const { spec } of objects.filter((object) => object.spec?.template)) {
-    spec.template.metadata.annotations['podtls.io/class'] = className;
     spec.template.spec.terminationGracePeriodSeconds = 1;
     if (spec.template.metadata.labels?.app === name) {
       replicas += spec.replicas ?? 1;
@@ -75,9 +87,10 @@ export async function startExample(
 
 /**
  * Rotates the CA without force, and returns once each pod has served three renewed certificates and the old root's last
- * one has expired. No connection of the client may fail, and no container may restart.
+ * one has expired. No connection of the client may fail, a stranger's must, and no pod may restart or be evicted.
  */
-export async function throughRotation({ ns, className, pods }: RunningExample, client: Client): Promise<void> {
+export async function throughRotation(example: RunningExample, client: RotationClient): Promise<void> {
+  const { ns, className, pods } = example;
   const { cluster } = ns;
   const hosts = client.hosts ?? pods.map(({ status }) => status.podIP);
   const connections = await startClient(ns, className, client, hosts);
@@ -86,19 +99,13 @@ export async function throughRotation({ ns, className, pods }: RunningExample, c
   const oldTrust = await ns.trust(`class.${className}.crt`);
   await cluster.patch('CredentialClass', className, { metadata: { annotations: { [ROTATE_ANNOTATION]: 'once' } } });
 
+  const { refusal } = client;
+  if (refusal) await expectStrangerRefused(ns, className, { ...client, refusal }, hosts.slice(0, 1));
+
   const served = pods.map(() => new Map<string, X509Certificate>());
   async function lookAtServed(): Promise<void> {
-    const ca = await ns.trust(`class.${className}.crt`);
-    for (const [index, { status }] of pods.entries()) {
-      const certificate = await handshake(cluster, {
-        host: status.podIP,
-        port: client.port,
-        args: client.args,
-        ca,
-        identity: await connections.identity(),
-      });
+    for (const [index, certificate] of (await servedBy(example, client, connections)).entries())
       served[index]?.set(certificate.serialNumber, certificate);
-    }
   }
   const isRotated = ({ stage, roots }: Manifest): boolean =>
     stage === 'Steady' && roots.some(({ id, role }: Manifest) => role === 'signing' && id !== oldRoot.id);
@@ -120,11 +127,29 @@ export async function throughRotation({ ns, className, pods }: RunningExample, c
   expect((await connections.read()).failed).toEqual([]);
   const oldKey = new X509Certificate(oldTrust).publicKey;
   for (const certificates of served) expect([...certificates.values()].at(-1)?.verify(oldKey)).toBe(false);
+
   for (const pod of pods) {
     const now = await ns.get('Pod', pod.metadata.name);
-    expect([now.metadata.uid, restartsOf(now)]).toEqual([pod.metadata.uid, restartsOf(pod)]);
+    const { uid, deletionTimestamp } = now.metadata;
+    expect([uid, deletionTimestamp, restartsOf(now)]).toEqual([pod.metadata.uid, undefined, restartsOf(pod)]);
   }
   await ns.delete('Pod', 'client');
+}
+
+type Connections = Awaited<ReturnType<typeof startClient>>;
+
+async function servedBy(
+  { ns, className, pods }: RunningExample,
+  { port, args }: RotationClient,
+  connections: Connections,
+) {
+  const ca = await ns.trust(`class.${className}.crt`);
+  const certificates: X509Certificate[] = [];
+  for (const { status } of pods) {
+    const identity = await connections.identity();
+    certificates.push(await handshake(ns.cluster, { host: status.podIP, port, args, ca, identity }));
+  }
+  return certificates;
 }
 
 /** Each attempt works on a copy of one generation, so that the key matches the certificate. */

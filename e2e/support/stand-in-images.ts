@@ -59,7 +59,7 @@ const IMAGES: Record<string, () => Promise<Image>> = {
     return programImage({
       name: 'rabbitmq',
       paths: ['/usr/lib/erlang', '/usr/lib/rabbitmq'],
-      writable: ['/var/log/rabbitmq'],
+      writable: ['/var/log/rabbitmq', '/var/lib/rabbitmq'],
       env: {
         PATH: '/usr/lib/rabbitmq/bin:/usr/lib/erlang/bin:/usr/bin',
         HOME: '/var/lib/rabbitmq',

@@ -1,5 +1,6 @@
 # An mTLS server that was written for smallstep autocert. Only its annotations have changed:
-# it still finds site.crt, site.key and root.crt in /var/run/autocert.step.sm.
+# it still finds site.crt, site.key and root.crt in /var/run/autocert.step.sm. It admits clients by a DNS name in its own
+# namespace, which the certificates of both have.
 # Apply class.yaml first, and this in a namespace labelled podtls.io/injection=enabled.
 apiVersion: v1
 kind: Service
@@ -40,11 +41,16 @@ spec:
             - |
               const read = (name) => require('node:fs').readFileSync('/var/run/autocert.step.sm/' + name);
               const files = () => ({ cert: read('site.crt'), key: read('site.key'), ca: read('root.crt') });
-              const server = require('node:https').createServer({ ...files(), requestCert: true }, (request, response) =>
-                response.end('Hello, ' + request.socket.getPeerCertificate().subject.CN + '\n'));
+              const isOurs = (name) => ['svc', 'pod'].some((kind) => name.endsWith(`.${process.env.NAMESPACE}.${kind}.cluster.local`));
+              const server = require('node:https').createServer({ ...files(), requestCert: true }, (request, response) => {
+                const { subject, subjectaltname = '' } = request.socket.getPeerCertificate();
+                if (subjectaltname.split(', ').some(isOurs)) response.end('Hello, ' + subject.CN + '\n');
+                else response.writeHead(403).end();
+              });
               server.listen(8443);
               setInterval(() => server.setSecureContext(files()), 15000);
               process.on('SIGTERM', () => process.exit());
+          env: [{ name: NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }]
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }

@@ -1,5 +1,17 @@
 # Three etcd members with peer and client TLS. etcd takes each new certificate by itself, but reads its roots only when
-# it starts. So podtls replaces the members one at a time when a CA rotation begins, which needs the Helm value eviction.enabled.
+# it starts. So podtls replaces the members one at a time when a CA rotation begins.
+# It admits every certificate of its class, so that class serves only the namespace etcd. For another, change the selector.
+#   kubectl create namespace etcd
+#   kubectl label namespace etcd podtls.io/injection=enabled
+#   kubectl -n etcd apply -f examples/etcd
+apiVersion: podtls.io/v1alpha1
+kind: CredentialClass
+metadata: { name: etcd }
+spec:
+  namespaceSelector:
+    matchLabels: { kubernetes.io/metadata.name: etcd }
+  source: { managedCA: {} }
+---
 apiVersion: v1
 kind: Service
 metadata: { name: etcd }
@@ -30,6 +42,7 @@ spec:
       annotations:
         podtls.io/inject: "true"
         podtls.io/app: etcd
+        podtls.io/class: etcd
     spec:
       securityContext:
         runAsNonRoot: true

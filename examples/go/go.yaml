@@ -1,5 +1,5 @@
 # A Go server that reads its certificate and its client CAs at each handshake, and so needs no reload.
-# It admits only clients with a certificate of the class. Apply it in a namespace with the label podtls.io/injection=enabled.
+# It admits only clients of its own namespace. Apply it in a namespace with the label podtls.io/injection=enabled.
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: go }
@@ -14,7 +14,17 @@ data:
         "log"
         "net/http"
         "os"
+        "strings"
     )
+
+    // Every opted-in namespace can get a certificate of the class. Its common name is NAMESPACE/SERVICEACCOUNT.
+    func checkClient(state tls.ConnectionState) error {
+        name := state.PeerCertificates[0].Subject.CommonName
+        if !strings.HasPrefix(name, os.Getenv("NAMESPACE")+"/") {
+            return fmt.Errorf("%q is of another namespace", name)
+        }
+        return nil
+    }
 
     // Key and certificate come from one read of one file, so that they match during a renewal too.
     func currentConfig(*tls.ClientHelloInfo) (*tls.Config, error) {
@@ -33,9 +43,10 @@ data:
         roots := x509.NewCertPool()
         roots.AppendCertsFromPEM(bundle)
         return &tls.Config{
-            Certificates: []tls.Certificate{pair},
-            ClientCAs:    roots,
-            ClientAuth:   tls.RequireAndVerifyClientCert,
+            Certificates:     []tls.Certificate{pair},
+            ClientCAs:        roots,
+            ClientAuth:       tls.RequireAndVerifyClientCert,
+            VerifyConnection: checkClient,
         }, nil
     }
 
@@ -74,7 +85,9 @@ spec:
         - name: go
           image: golang:1.25
           command: [go, run, /app/main.go]
-          env: [{ name: GOCACHE, value: /tmp/cache }]
+          env:
+            - { name: GOCACHE, value: /tmp/cache }
+            - { name: NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
           ports: [{ name: https, containerPort: 8443 }]
           readinessProbe: { tcpSocket: { port: https }, periodSeconds: 2 }
           volumeMounts: [{ name: app, mountPath: /app }]

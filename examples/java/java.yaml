@@ -1,11 +1,8 @@
 # A Java server and client that shake hands from the two PKCS#12 stores, each verifying the other.
+# The server admits only clients of its own namespace.
 # Both open the stores for each connection, so they need no reload. `kubectl logs job/java-client` shows the result.
-# Apply it in a namespace with the label podtls.io/injection=enabled.
-apiVersion: v1
-kind: Secret
-metadata: { name: java-stores }
-stringData: { password: choose-your-own }
----
+# Apply it in a namespace with the label podtls.io/injection=enabled, after you have made the stores' password:
+#   kubectl -n NAMESPACE create secret generic java-stores --from-literal=password="$(openssl rand -hex 16)"
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: java }
@@ -31,7 +28,10 @@ data:
       static void greet(Socket plain) {
         try (plain; var tls = (SSLSocket) sockets().createSocket(plain, null, true)) {
           tls.setNeedClientAuth(true);
-          tls.getOutputStream().write(("hello, " + tls.getSession().getPeerPrincipal() + "\n").getBytes());
+          // Every opted-in namespace can get a certificate of the class. Its common name is NAMESPACE/SERVICEACCOUNT.
+          var name = tls.getSession().getPeerPrincipal().getName();
+          var isOurs = name.startsWith("CN=" + System.getenv("NAMESPACE") + "/");
+          tls.getOutputStream().write(((isOurs ? "hello, " : "refused: ") + name + "\n").getBytes());
         } catch (Exception error) {
           System.err.println(error);
         }
@@ -88,6 +88,7 @@ spec:
           image: eclipse-temurin:21-jdk
           command: [java, /app/Mutual.java]
           env:
+            - { name: NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
             - { name: KEYSTORE, value: /var/run/podtls/server.p12 }
             - { name: STORE_PASSWORD, valueFrom: { secretKeyRef: { name: java-stores, key: password } } }
           ports: [{ name: tls, containerPort: 8443 }]

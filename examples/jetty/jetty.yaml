@@ -1,6 +1,17 @@
 # Jetty with its SNI host check on, which answers 400 to a host that its certificate does not name. This certificate names
-# the pod's IPs. The module ssl-reload rereads both stores. It admits only clients with a certificate of the class.
-# Apply it in a namespace with the label podtls.io/injection=enabled.
+# the pod's IPs. The module ssl-reload rereads both stores.
+# It admits every certificate of its class, so that class serves only the namespace jetty. For another, change the selector.
+#   kubectl create namespace jetty
+#   kubectl label namespace jetty podtls.io/injection=enabled
+#   kubectl -n jetty apply -f examples/jetty
+apiVersion: podtls.io/v1alpha1
+kind: CredentialClass
+metadata: { name: jetty }
+spec:
+  namespaceSelector:
+    matchLabels: { kubernetes.io/metadata.name: jetty }
+  source: { managedCA: {} }
+---
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: jetty }
@@ -39,6 +50,7 @@ spec:
       annotations:
         podtls.io/inject: "true"
         podtls.io/app: jetty
+        podtls.io/class: jetty
     spec:
       securityContext: { runAsUser: 999 }
       containers:

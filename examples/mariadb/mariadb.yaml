@@ -1,10 +1,17 @@
 # MariaDB on TLS alone. The preset runs FLUSH SSL after each change, as root with MARIADB_ROOT_PASSWORD.
-# The user "app" logs in with any certificate of the class. The data is in an emptyDir, and is deleted with the pod.
-# Apply it in a namespace with the label podtls.io/injection=enabled.
-apiVersion: v1
-kind: Secret
+# The user "app" logs in by certificate.
+# It admits every certificate of its class, so that class serves only the namespace mariadb. For another, change the selector.
+#   kubectl create namespace mariadb
+#   kubectl label namespace mariadb podtls.io/injection=enabled
+#   kubectl -n mariadb create secret generic mariadb --from-literal=password="$(openssl rand -hex 16)"
+#   kubectl -n mariadb apply -f examples/mariadb
+apiVersion: podtls.io/v1alpha1
+kind: CredentialClass
 metadata: { name: mariadb }
-stringData: { password: change-this-password }
+spec:
+  namespaceSelector:
+    matchLabels: { kubernetes.io/metadata.name: mariadb }
+  source: { managedCA: {} }
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -21,9 +28,10 @@ spec:
   ports: [{ name: mysql, port: 3306 }]
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata: { name: mariadb }
 spec:
+  serviceName: mariadb
   selector:
     matchLabels: { app: mariadb }
   template:
@@ -32,6 +40,7 @@ spec:
       annotations:
         podtls.io/inject: "true"
         podtls.io/app: mariadb
+        podtls.io/class: mariadb
     spec:
       securityContext: { runAsUser: 999, runAsGroup: 999, fsGroup: 999 }
       containers:
@@ -56,6 +65,9 @@ spec:
           volumeMounts:
             - { name: users, mountPath: /docker-entrypoint-initdb.d }
             - { name: data, mountPath: /var/lib/mysql }
-      volumes:
-        - { name: users, configMap: { name: mariadb } }
-        - { name: data, emptyDir: {} }
+      volumes: [{ name: users, configMap: { name: mariadb } }]
+  volumeClaimTemplates:
+    - metadata: { name: data }
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: { requests: { storage: 1Gi } }

@@ -1,7 +1,7 @@
 # A replica set whose members know each other by certificate. The preset runs rotateCertificates after each change.
 # MongoDB takes every certificate with the members' O and OU for a member, with all rights. The class puts the namespace
-# into the OU, so run nothing else in this one, and keep clients in others.
-# The data is in an emptyDir, and is deleted with the pod. Apply it in a namespace with the label podtls.io/injection=enabled.
+# into the OU, so run nothing else in this one, and keep clients in others. A client has no rights until you make a user of its name.
+# Apply it in a namespace with the label podtls.io/injection=enabled.
 # Then run rs.initiate() once in mongodb-0, with the members mongodb-N.mongodb.NAMESPACE.svc.
 apiVersion: podtls.io/v1alpha1
 kind: CredentialClass
@@ -39,7 +39,7 @@ spec:
         podtls.io/app: mongodb
         podtls.io/class: mongodb
     spec:
-      securityContext: { runAsUser: 999 }
+      securityContext: { runAsUser: 999, fsGroup: 999 }
       containers:
         - name: mongodb
           image: mongo:8.0
@@ -55,4 +55,8 @@ spec:
           ports: [{ name: mongodb, containerPort: 27017 }]
           readinessProbe: { tcpSocket: { port: mongodb }, periodSeconds: 2 }
           volumeMounts: [{ name: data, mountPath: /data/db }]
-      volumes: [{ name: data, emptyDir: {} }]
+  volumeClaimTemplates:
+    - metadata: { name: data }
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: { requests: { storage: 1Gi } }

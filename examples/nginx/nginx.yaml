@@ -1,5 +1,6 @@
 # Stock nginx, told of each new certificate by SIGHUP. The sidecar then checks what port 8443 serves.
 # The master process is root, so the preset makes the sidecar root too in order to signal it. This passes Pod Security "baseline".
+# It serves everyone. examples/mutual-tls has an nginx that checks its clients.
 # Apply it in a namespace with the label podtls.io/injection=enabled.
 apiVersion: v1
 kind: ConfigMap

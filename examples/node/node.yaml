@@ -1,4 +1,4 @@
-# A Node server that demands client certificates, and rereads its files when the sidecar calls a hook on loopback.
+# A Node server that admits only clients of its own namespace, and rereads its files when the sidecar calls a hook on loopback.
 # Apply it in a namespace with the label podtls.io/injection=enabled.
 apiVersion: v1
 kind: ConfigMap
@@ -16,7 +16,10 @@ data:
     }
 
     const server = https.createServer({ ...files(), requestCert: true }, (request, response) => {
-      response.end(`hello, ${request.socket.getPeerCertificate().subject.CN}\n`);
+      // Every opted-in namespace can get a certificate of the class. Its common name is NAMESPACE/SERVICEACCOUNT.
+      const name = request.socket.getPeerCertificate().subject.CN;
+      if (name.startsWith(`${process.env.NAMESPACE}/`)) response.end(`hello, ${name}\n`);
+      else response.writeHead(403).end();
     });
     server.listen(8443);
 
@@ -53,6 +56,7 @@ spec:
         - name: node
           image: node:24-slim
           command: [node, /app/server.mjs]
+          env: [{ name: NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }]
           ports: [{ name: https, containerPort: 8443 }]
           readinessProbe: { tcpSocket: { port: https }, periodSeconds: 2 }
           volumeMounts: [{ name: app, mountPath: /app }]

@@ -1,6 +1,6 @@
 # PostgreSQL, which insists on a 0600 key of its own user and rereads it on SIGHUP. One runAsUser for the pod gives both.
 # Clients log in by certificate: the role NAMESPACE/default is the subject that podtls gives this namespace's pods.
-# The data is in an emptyDir, and is deleted with the pod. Apply it in a namespace with the label podtls.io/injection=enabled.
+# Apply it in a namespace with the label podtls.io/injection=enabled.
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: postgresql }
@@ -24,9 +24,10 @@ spec:
   ports: [{ name: postgresql, port: 5432 }]
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata: { name: postgresql }
 spec:
+  serviceName: postgresql
   selector:
     matchLabels: { app: postgresql }
   template:
@@ -44,7 +45,9 @@ spec:
             - sh
             - -ec
             - |
-              [ -e "$PGDATA/PG_VERSION" ] || initdb --no-sync --username "$NAMESPACE/default"
+              [ -e "$PGDATA/PG_VERSION" ] || initdb --username "$NAMESPACE/default"
+              # The kubelet opens the folder to the fsGroup at each mount, and PostgreSQL refuses that.
+              chmod 700 "$PGDATA"
               exec postgres -c config_file=/config/postgresql.conf
           env:
             - { name: PGDATA, value: /data/postgresql }
@@ -54,6 +57,9 @@ spec:
           volumeMounts:
             - { name: config, mountPath: /config }
             - { name: data, mountPath: /data }
-      volumes:
-        - { name: config, configMap: { name: postgresql } }
-        - { name: data, emptyDir: {} }
+      volumes: [{ name: config, configMap: { name: postgresql } }]
+  volumeClaimTemplates:
+    - metadata: { name: data }
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: { requests: { storage: 1Gi } }

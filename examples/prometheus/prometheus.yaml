@@ -46,9 +46,10 @@ data:
           - { source_labels: [__meta_kubernetes_pod_container_name], target_label: container }
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata: { name: prometheus }
 spec:
+  serviceName: prometheus
   selector:
     matchLabels: { app: prometheus }
   template:
@@ -59,16 +60,28 @@ spec:
         podtls.io/usages: client
     spec:
       serviceAccountName: prometheus
-      securityContext: { runAsUser: 65534 }
+      securityContext: { runAsUser: 65534, fsGroup: 65534 }
       containers:
         - name: prometheus
           image: prom/prometheus:v2.55.1
-          command: [prometheus, --config.file=/config/prometheus.yml, --storage.tsdb.path=/data]
-          ports: [{ name: web, containerPort: 9090 }]
-          readinessProbe: { httpGet: { path: /-/ready, port: web }, periodSeconds: 2, timeoutSeconds: 5 }
+          # Its API has no login, and would hand every pod what it has scraped. Reach it with kubectl port-forward prometheus-0 9090.
+          command:
+            [
+              prometheus,
+              --config.file=/config/prometheus.yml,
+              --storage.tsdb.path=/data,
+              "--web.listen-address=127.0.0.1:9090",
+            ]
+          readinessProbe:
+            exec: { command: [wget, -qO-, "http://127.0.0.1:9090/-/ready"] }
+            periodSeconds: 5
+            timeoutSeconds: 5
           volumeMounts:
             - { name: config, mountPath: /config }
             - { name: data, mountPath: /data }
-      volumes:
-        - { name: config, configMap: { name: prometheus } }
-        - { name: data, emptyDir: {} }
+      volumes: [{ name: config, configMap: { name: prometheus } }]
+  volumeClaimTemplates:
+    - metadata: { name: data }
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: { requests: { storage: 1Gi } }

@@ -1,4 +1,4 @@
-# Something to scrape: nginx, which demands a client certificate and has one metric, the serial of that certificate.
+# Something to scrape: nginx, which admits only its namespace's Prometheus and has one metric, the serial of that client's certificate.
 # It keeps no connection open, so each scrape is a new handshake. It runs as one non-root user, whom the sidecar joins.
 apiVersion: v1
 kind: ConfigMap
@@ -23,6 +23,8 @@ data:
         ssl_certificate_key /var/run/podtls/tls.key;
         ssl_client_certificate /var/run/podtls/ca.crt;
         ssl_verify_client on;
+        include /tmp/scraper.conf;
+        if ($ssl_client_s_dn != $scraper) { return 403; }
         return 200 'scraper_info{subject="$ssl_client_s_dn",serial="$ssl_client_serial"} 1\n';
       }
     }
@@ -45,7 +47,13 @@ spec:
       containers:
         - name: nginx
           image: nginx:1.28
-          command: [nginx, -e, stderr, -c, /config/nginx.conf]
+          command:
+            - sh
+            - -ec
+            - |
+              echo "set \$scraper CN=$NAMESPACE/prometheus;" > /tmp/scraper.conf
+              exec nginx -e stderr -c /config/nginx.conf
+          env: [{ name: NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }]
           ports: [{ name: https-metrics, containerPort: 8443 }]
           readinessProbe: { tcpSocket: { port: https-metrics }, periodSeconds: 2, timeoutSeconds: 5 }
           volumeMounts: [{ name: config, mountPath: /config }]

@@ -1,5 +1,16 @@
-# Tomcat, whose own listener rereads both stores. It admits only clients with a certificate of the class.
-# Apply it in a namespace with the label podtls.io/injection=enabled.
+# Tomcat, whose own listener rereads both stores.
+# It admits every certificate of its class, so that class serves only the namespace tomcat. For another, change the selector.
+#   kubectl create namespace tomcat
+#   kubectl label namespace tomcat podtls.io/injection=enabled
+#   kubectl -n tomcat apply -f examples/tomcat
+apiVersion: podtls.io/v1alpha1
+kind: CredentialClass
+metadata: { name: tomcat }
+spec:
+  namespaceSelector:
+    matchLabels: { kubernetes.io/metadata.name: tomcat }
+  source: { managedCA: {} }
+---
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: tomcat }
@@ -44,6 +55,7 @@ spec:
       annotations:
         podtls.io/inject: "true"
         podtls.io/app: tomcat
+        podtls.io/class: tomcat
     spec:
       securityContext: { runAsUser: 1000 }
       containers:

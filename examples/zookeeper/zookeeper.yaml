@@ -1,8 +1,19 @@
 # Three ZooKeeper members that talk to each other over mutual TLS, and reload their stores by themselves.
 # ZooKeeper 3.8.0 never reloads the certificate of its secureClientPort, so here the sidecar serves clients on 2281.
-# It admits any client, until you list them in podtls.io/proxy-clients. A release that has the setting client.certReload
-# can use secureClientPort instead.
-# The data is in an emptyDir, and is deleted with the pod. Apply it in a namespace with the label podtls.io/injection=enabled.
+# A release that has the setting client.certReload can use secureClientPort instead.
+# It admits every certificate of its class, so that class serves only the namespace zookeeper. For another, change the selector
+# and podtls.io/proxy-clients.
+#   kubectl create namespace zookeeper
+#   kubectl label namespace zookeeper podtls.io/injection=enabled
+#   kubectl -n zookeeper apply -f examples/zookeeper
+apiVersion: podtls.io/v1alpha1
+kind: CredentialClass
+metadata: { name: zookeeper }
+spec:
+  namespaceSelector:
+    matchLabels: { kubernetes.io/metadata.name: zookeeper }
+  source: { managedCA: {} }
+---
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: zookeeper }
@@ -48,9 +59,11 @@ spec:
       annotations:
         podtls.io/inject: "true"
         podtls.io/app: zookeeper
+        podtls.io/class: zookeeper
         podtls.io/proxy: "2281:2181"
+        podtls.io/proxy-clients: zookeeper/*
     spec:
-      securityContext: { runAsUser: 1000 }
+      securityContext: { runAsUser: 1000, fsGroup: 1000 }
       containers:
         - name: zookeeper
           image: zookeeper:3.8
@@ -72,6 +85,9 @@ spec:
           volumeMounts:
             - { name: config, mountPath: /config }
             - { name: data, mountPath: /data }
-      volumes:
-        - { name: config, configMap: { name: zookeeper } }
-        - { name: data, emptyDir: {} }
+      volumes: [{ name: config, configMap: { name: zookeeper } }]
+  volumeClaimTemplates:
+    - metadata: { name: data }
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: { requests: { storage: 1Gi } }
