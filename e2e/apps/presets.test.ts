@@ -60,4 +60,7 @@ test.concurrent('RabbitMQ stays up through renewals and a CA rotation', async ()
     refusal: /alert (unknown ca|certificate required)/,
     port: 5671,
   });
+  expect((await example.ns.logs('rabbitmq-0', 'rabbitmq')).match(/Created user '\w+'/g)).toEqual([
+    "Created user 'admin'",
+  ]);
 });

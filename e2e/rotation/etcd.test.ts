@@ -3,7 +3,7 @@
 import { expect, test } from 'vitest';
 import { applyObjects, sidecarMetric } from '../support/app-examples.ts';
 import { expectStrangerRefused } from '../support/example-clients.ts';
-import { adaptExample } from '../support/example-rotation.ts';
+import { adaptExample, expectHealthy } from '../support/example-rotation.ts';
 import { eventually, restartsOf } from '../support/index.ts';
 
 const MEMBERS = ['etcd-0', 'etcd-1', 'etcd-2'];
@@ -127,6 +127,7 @@ test.concurrent('with its preset each member is replaced once and renews three t
   );
 
   expect(Object.values(uids).map(({ size }) => size)).toEqual([2, 2, 2]);
+  for (const member of MEMBERS) await expectHealthy(ns, member);
   expect(fewestRunning).toBe(2);
   expect((await look()).flatMap(restartsOf)).toEqual([0, 0, 0, 0, 0, 0]);
   expect(

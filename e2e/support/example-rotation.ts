@@ -6,10 +6,12 @@ import type { Manifest } from './api.ts';
 import { applyObjects, exampleObjects } from './app-examples.ts';
 import { sharedCluster } from './clusters.ts';
 import { eventually } from './eventually.ts';
-import { type Client, expectStrangerRefused, strangerNamespaceOf } from './example-clients.ts';
+import { type Client, connectFrom, expectStrangerRefused, strangerNamespaceOf } from './example-clients.ts';
 import { handshake } from './handshake.ts';
 import { managedClass } from './managed-class.ts';
+import { service } from './manifests.ts';
 import { isReady, type Namespace, restartsOf } from './namespace.ts';
+import { identityFromNewestRoot } from './next-root.ts';
 import { standInFor } from './stand-in-images.ts';
 
 /** The limit for a test that calls `throughRotation`. */
@@ -128,12 +130,24 @@ export async function throughRotation(example: RunningExample, client: RotationC
   const oldKey = new X509Certificate(oldTrust).publicKey;
   for (const certificates of served) expect([...certificates.values()].at(-1)?.verify(oldKey)).toBe(false);
 
+  await expectNewRootTakenWithoutRenewal(example, client, connections, hosts);
+  expect((await connections.read()).failed).toEqual([]);
   for (const pod of pods) {
-    const now = await ns.get('Pod', pod.metadata.name);
+    const now = await expectHealthy(ns, pod.metadata.name);
     const { uid, deletionTimestamp } = now.metadata;
     expect([uid, deletionTimestamp, restartsOf(now)]).toEqual([pod.metadata.uid, undefined, restartsOf(pod)]);
   }
   await ns.delete('Pod', 'client');
+}
+
+/** Gives the pod once its condition `podtls.io/Healthy` is True. */
+export function expectHealthy(ns: Namespace, name: string): Promise<Manifest> {
+  return eventually(async () => {
+    const pod = await ns.get('Pod', name);
+    const healthy = pod.status.conditions.find(({ type }: Manifest) => type === 'podtls.io/Healthy');
+    expect(healthy, healthy?.message).toMatchObject({ status: 'True' });
+    return pod;
+  });
 }
 
 type Connections = Awaited<ReturnType<typeof startClient>>;
@@ -150,6 +164,38 @@ async function servedBy(
     certificates.push(await handshake(ns.cluster, { host: status.podIP, port, args, ca, identity }));
   }
   return certificates;
+}
+
+/** Short certificates hide an app that rereads its roots only along with a new key. So this root comes under long ones. */
+async function expectNewRootTakenWithoutRenewal(
+  example: RunningExample,
+  client: RotationClient,
+  connections: Connections,
+  hosts: string[],
+): Promise<void> {
+  const { ns, className, pods } = example;
+  const { cluster } = ns;
+  const soon = { timeout: 120_000, interval: 2000 };
+  await cluster.patch('CredentialClass', className, { spec: { lifetime: { default: '2h', max: '2h' } } });
+  // A gained name renews at once.
+  await ns.create(service('gained', client.port, { selector: { app: pods[0].metadata.labels.app } }));
+  const serials = await eventually(async () => {
+    const certificates = await servedBy(example, client, connections);
+    for (const { validTo, subjectAltName } of certificates) {
+      expect(Date.parse(validTo)).toBeGreaterThan(Date.now() + 3_600_000);
+      expect(subjectAltName).toContain('DNS:gained.');
+    }
+    return certificates.map(({ serialNumber }) => serialNumber);
+  }, soon);
+
+  await cluster.patch('CredentialClass', className, { metadata: { annotations: { [ROTATE_ANNOTATION]: 'twice' } } });
+  const caOf = async () => (await cluster.get('CredentialClass', className)).status.ca;
+  await eventually(async () => expect(await caOf()).toMatchObject({ stage: 'Waiting' }), soon);
+  const identity = await identityFromNewestRoot(cluster, className, await connections.identity());
+  const ca = await ns.trust(`class.${className}.crt`);
+  await eventually(async () => expect((await caOf()).behind ?? []).toEqual([]), soon);
+  for (const host of hosts) await eventually(() => connectFrom(ns, 'client', client, { host, ca, identity }), soon);
+  expect((await servedBy(example, client, connections)).map(({ serialNumber }) => serialNumber)).toEqual(serials);
 }
 
 /** Each attempt works on a copy of one generation, so that the key matches the certificate. */
