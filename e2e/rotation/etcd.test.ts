@@ -14,7 +14,7 @@ const WRITER = `
 while :; do
   round=
   for member in ${MEMBERS.join(' ')}; do
-    cp -L /var/run/podtls/tls-combined.pem /tmp/pair.pem
+    cp -fL /var/run/podtls/tls-combined.pem /tmp/pair.pem
     if etcdctl --endpoints https://$member.etcd.$NAMESPACE.svc.cluster.local:2379 --cacert /var/run/podtls/ca.crt \\
       --cert /tmp/pair.pem --key /tmp/pair.pem --dial-timeout $PATIENCE --command-timeout $PATIENCE put key value >/dev/null 2>/tmp/error
     then round=\${round}1; else round=\${round}0; tail -n 1 /tmp/error; fi
