@@ -81,7 +81,7 @@ export interface TokenVerification {
 
 export interface PodController extends KubeObject {
   spec?: { replicas?: number };
-  status?: { desiredNumberScheduled?: number };
+  status?: { readyReplicas?: number; desiredNumberScheduled?: number; numberReady?: number };
 }
 
 export interface Listener {

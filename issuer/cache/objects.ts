@@ -87,7 +87,7 @@ export interface Namespace {
 
 /** A Service with a longer selector is taken to select no pod. */
 const MAX_SELECTOR_LABELS = 64;
-/** An editor may write any text in an owner reference. */
+/** An editor may write any text in an owner reference, and the list of evictions, which all namespaces share, stores it. */
 const MAX_OWNER_LENGTH = 253;
 
 export function trimPod(pod: V1Pod): Pod {
@@ -130,7 +130,7 @@ function ownerOf({ metadata }: V1Pod): Owner | undefined {
   const { apiVersion = '', name = '', uid } = reference;
   const isBuiltIn = ['v1', 'apps/v1', 'batch/v1'].includes(apiVersion);
   const kind = isBuiltIn ? reference.kind : `${reference.kind}.${apiVersion.split('/')[0]}`;
-  const cut = (text: string): string => text.slice(0, MAX_OWNER_LENGTH);
+  const cut = (text: string): string => text.slice(0, MAX_OWNER_LENGTH).replace(/[^\w.:-]/g, '?');
   return { kind: cut(kind), name: cut(name), uid: cut(uid) };
 }
 

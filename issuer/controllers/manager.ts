@@ -93,7 +93,7 @@ export class ControllerManager {
   }
 
   get informers(): AnyInformer[] {
-    const ofEvictor = this.#evictor ? [this.#evictor.webhook] : [];
+    const ofEvictor = this.#evictor ? [this.#evictor.guards.webhook] : [];
     return [...this.workloads.informers, ...this.#own.informers, ...this.sources.informers, ...ofEvictor];
   }
 

@@ -2,8 +2,7 @@
 import { timestamp } from '../../shared/process/clock.ts';
 import type { Owner, Pod } from '../cache/objects.ts';
 import { digest } from '../runtime/digest.ts';
-import type { Replacement } from './certificate.ts';
-import { lateAt, lifeOf } from './times.ts';
+import { type Members, SETTLE_MS } from './members.ts';
 
 /** An eviction whose replacement is not Ready yet. All replicas share the list of these. */
 export interface Turn {
@@ -18,88 +17,112 @@ export interface Turn {
   groups: string[];
 }
 
+/** What a controller says of itself. Both are absent for one that podtls cannot read. */
+export interface Counts {
+  wanted?: number;
+  ready?: number;
+}
+
 export interface Wait {
   /** It completes the words "podtls keeps trying, but". */
   cause: string;
-  /** Since when the thing that is awaited has been under way, if that is known. */
+  /** Since when the thing that is awaited has been under way, if that is known. 0 for a wait that is never routine. */
   since?: number;
+  /** In place of `since`: when the pod's controller last made a pod. */
+  progressAt?: number;
 }
 
-/** How long a pod must have been Ready. One with no readiness probe is Ready before it has joined its peers. */
-const SETTLE_MS = 10_000;
 /** A pod with more Services than this takes its turn with every other pod of its namespace. */
 const MAX_SERVICES = 16;
 const EVERY_GROUP = '*';
+/** They keep the list within the 1 MiB of a ConfigMap, and one namespace from filling it. */
+export const MAX_TURNS = { perNamespace: 20, total: 700 };
 /** A controller that podtls cannot read, and that has had no pod for this long, is taken to be gone. */
 const VANISHED_MS = 3_600_000;
 
 /** Pods with no controller are one group in each namespace. */
 export function groupsOf({ owner }: Pod, services: string[]): string[] {
-  const names = [`controller ${owner?.uid}`, ...services.map((name) => `service ${name}`)];
-  return services.length > MAX_SERVICES ? [EVERY_GROUP] : names.map((name) => digest(name).slice(0, 8));
-}
-
-/** Early enough for each of `pods` pods to have its turn before the last one is late. */
-export function startAt(pod: Pod, { earliestAt, latestAt, held }: Replacement, pods: number): number {
-  if (!held) return latestAt;
-  const startMs = (pod.readySince ?? 0) - pod.createdAt;
-  const turnMs = Math.min(Math.max(2 * startMs, 10_000), 600_000) + SETTLE_MS;
-  const forAll = lateAt(held) - lifeOf(held) / 20 - (pods - 1) * turnMs;
-  return Math.max(earliestAt, Math.min(latestAt, forAll));
-}
-
-/**
- * Undefined if `pod` may be evicted now. `members` are the pods of its controller that neither terminate nor have
- * finished, and `wanted` is how many that controller wants.
- */
-export function whyWait(
-  pod: Pod,
-  groups: string[],
-  members: Pod[],
-  wanted: number | undefined,
-  turns: Turn[],
-  now: number,
-): Wait | undefined {
-  const isShared = (turn: Turn): boolean =>
-    turn.namespace === pod.namespace &&
-    [...groups, ...turn.groups].some(
-      (group) => group === EVERY_GROUP || (groups.includes(group) && turn.groups.includes(group)),
-    );
-  const isDown = pod.readySince === undefined;
-  // Where old certificates or roots have broken a whole quorum, no replacement turns Ready before its peers are replaced.
-  const blocking = turns.find(
-    (turn) => isShared(turn) && !(isDown && turn.owner?.uid === pod.owner?.uid && hasSuccessor(turn, members)),
+  if (services.length > MAX_SERVICES) return [EVERY_GROUP];
+  return [`controller ${owner?.uid}`, ...services.map((name) => `service ${name}`)].map((name) =>
+    digest(name).slice(0, 8),
   );
-  if (blocking) {
-    const cause = `the replacement of pod ${blocking.pod}, which was evicted at ${timestamp(blocking.at)}, is not Ready yet`;
-    return { cause, since: blocking.at };
-  }
+}
+
+/** Undefined if `pod` may be evicted now. `members` and `counts` are its controller's. */
+export function whyWait(pod: Pod, groups: string[], members: Members, counts: Counts, turns: Turn[]): Wait | undefined {
+  const ofNamespace = turns.filter(({ namespace }) => namespace === pod.namespace);
+  return (
+    whyWaitForTurn(pod, groups, members, ofNamespace) ??
+    whyWaitForMembers(pod, members, counts) ??
+    whyWaitForRoom(withoutTurnOf(pod, ofNamespace), MAX_TURNS.perNamespace) ??
+    whyWaitForRoom(turns, MAX_TURNS.total)
+  );
+}
+
+function whyWaitForTurn(pod: Pod, groups: string[], members: Members, turns: Turn[]): Wait | undefined {
+  // Where old certificates or roots have broken a whole quorum, no replacement turns Ready before its peers are replaced.
+  const mayOvertake = (turn: Turn): boolean =>
+    pod.readySince === undefined &&
+    isOfController(turn, pod) &&
+    !members.uids.has(turn.uid) &&
+    isSuccessor(members.newest.started, turn);
+  const blocking = turns.find((turn) => overlap(groups, turn.groups) && !mayOvertake(turn));
+  if (!blocking) return undefined;
+  const cause = `the replacement of pod ${blocking.pod}, which was evicted at ${timestamp(blocking.at)}, is not Ready yet`;
+  return { cause, since: blocking.at };
+}
+
+function whyWaitForMembers(pod: Pod, members: Members, { wanted = 0, ready = wanted }: Counts): Wait | undefined {
   if (!pod.owner) return undefined;
   const controller = `${pod.owner.kind} ${pod.owner.name}`;
-  if (members.length < (wanted ?? 0)) return { cause: `the ${controller} lacks a pod, and must not be two short` };
+  const progressAt = members.newest.any;
+  if (members.uids.size < wanted)
+    return { cause: `the ${controller} lacks a pod, and must not be two short`, progressAt };
   // A pod that is not Ready serves nobody, so its eviction takes nothing away.
-  if (isDown || members.every((each) => each.uid === pod.uid || isSettled(each, now))) return undefined;
-  return { cause: `another pod of the ${controller} is not Ready, and it must not be two short` };
+  if (pod.readySince === undefined) return undefined;
+  // The controller's own count tells of a pod that has failed while our cache lags.
+  if (ready >= wanted && members.unsettled.every((uid) => uid === pod.uid)) return undefined;
+  return { cause: `another pod of the ${controller} is not Ready, and it must not be two short`, progressAt };
+}
+
+function whyWaitForRoom(turns: Turn[], limit: number): Wait | undefined {
+  if (turns.length < limit) return undefined;
+  const since = Math.max(...turns.map(({ at }) => at));
+  return { cause: 'too many other evictions are waiting for their replacements', since };
+}
+
+/** A turn takes the place of the one that it has overtaken, so a workload that never turns Ready cannot fill the list. */
+export function withTurn(turns: Turn[], turn: Turn): Turn[] {
+  const overtaken = turns.filter((each) => isOfController(each, turn));
+  const groups = [...new Set([turn, ...overtaken].flatMap((each) => each.groups))];
+  return [
+    ...withoutTurnOf(turn, turns),
+    { ...turn, groups: groups.length > MAX_SERVICES + 1 ? [EVERY_GROUP] : groups },
+  ];
 }
 
 /** Whether the evicted pod is gone and its controller is whole again. `wanted` is what that controller wants now. */
-export function isOver(turn: Turn, members: Pod[], wanted: number | undefined, now: number): boolean {
-  if (members.some(({ uid }) => uid === turn.uid)) return false;
+export function isOver(turn: Turn, members: Members, wanted: number | undefined, now: number): boolean {
+  const { uids, unsettled, newest } = members;
+  if (uids.has(turn.uid)) return false;
   if (!turn.owner) return now >= turn.at + SETTLE_MS;
-  const settled = members.filter((each) => isSettled(each, now));
-  if (wanted !== undefined) return settled.length >= wanted;
-  return members.length === 0 ? now >= turn.at + VANISHED_MS : settled.some((each) => isNewer(each, turn));
+  if (wanted !== undefined) return uids.size - unsettled.length >= wanted;
+  return uids.size === 0 ? now >= turn.at + VANISHED_MS : isSuccessor(newest.settled, turn);
 }
 
-function hasSuccessor(turn: Turn, members: Pod[]): boolean {
-  return !members.some(({ uid }) => uid === turn.uid) && members.some((each) => isNewer(each, turn) && each.hasStarted);
+function overlap(groups: string[], others: string[]): boolean {
+  return [groups, others].some((each) => each.includes(EVERY_GROUP)) || groups.some((group) => others.includes(group));
+}
+
+function withoutTurnOf(pod: Pick<Pod, 'namespace' | 'owner'>, turns: Turn[]): Turn[] {
+  return turns.filter((turn) => !isOfController(turn, pod));
+}
+
+function isOfController(turn: Turn, { namespace, owner }: Pick<Pod, 'namespace' | 'owner'>): boolean {
+  return turn.namespace === namespace && turn.owner?.uid === owner?.uid;
 }
 
 /** A creation time is rounded down to a second, and is by the API server's clock. */
-function isNewer({ createdAt }: Pod, { at }: Turn): boolean {
+function isSuccessor(createdAt: number, { at }: Turn): boolean {
   return createdAt >= at - SETTLE_MS / 2;
-}
-
-function isSettled({ readySince = Infinity }: Pod, now: number): boolean {
-  return readySince + SETTLE_MS <= now;
 }
