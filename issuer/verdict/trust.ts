@@ -1,4 +1,5 @@
 /** Whether one credential's app is known to trust the newest root of its class. Pure functions. */
+import { MAX_CACHE_AGE_SECONDS } from '../../kube/informer.ts';
 import type { BehindReason } from '../../kube/resources.ts';
 import type { TrustFacts } from '../../shared/contract/app-report.ts';
 import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../../shared/contract/system-trust.ts';
@@ -35,7 +36,9 @@ export function judgeTrust(
   if (written === bundle.digest) return 'seen';
   // The start gate is shut, so the app has loaded nothing yet.
   if (!pod.hasStarted && written === undefined) return 'unknown';
-  return judgeByAge(pod, written !== undefined, bundle);
+  const byAge = judgeByAge(pod, written !== undefined, bundle);
+  // An app that rejects its roots still does so while the report for a changed bundle is on its way.
+  return byAge === 'seen' && facts?.check === 'rejected' ? judgeApp(credential, facts) : byAge;
 }
 
 /** For a pod whose files are not known to match the bundle. `isOutdated` says that they were made from another one. */
@@ -43,7 +46,9 @@ function judgeByAge({ createdAt, once }: Pod, isOutdated: boolean, { roots, adde
   const behind = once ? 'WrittenOnce' : 'NotReported';
   if (isOutdated && !isDated) return behind;
   if (addedAt === 0) return 'unknown';
-  if (createdAt > addedAt + SKEW_MS) return 'seen';
+  // A replica whose cache lags goes on offering the bundle from before the root.
+  const lagMs = roots > 1 ? MAX_CACHE_AGE_SECONDS * 1000 : 0;
+  if (createdAt > addedAt + SKEW_MS + lagMs) return 'seen';
   if (roots > 1) return behind;
   // No switch is ahead, so the clocks get the benefit of the doubt. The kubelet's time is rounded down to a second.
   if (once?.written) return once.written.at + 1000 >= addedAt ? 'seen' : behind;
