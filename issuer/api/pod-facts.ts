@@ -13,9 +13,12 @@ type Step = 'offer' | 'credential';
 export function noteReport({ clock, health }: ApiContext, pod: Pod, call: OfferCall, hungUp: AbortSignal): void {
   const credential = credentialOf(pod, call);
   if (!credential || !call.report || hungUp.aborted) return;
-  const known = health.factsOf(pod, credential.name).report;
+  const { report: known, refusal } = health.factsOf(pod, credential.name);
+  // The replica that renewed it may not have seen the refusal yet, and so could not end it.
+  if (refusal?.step === 'credential' && refusal.serial !== call.report.certificate?.serial)
+    health.note(pod, credential.name, { refusal: undefined });
   health.note(pod, credential.name, { report: byOurClock(call.report, known, clock.now()) }, call.reportDelayMs);
-  // A sidecar hangs up when it has more to report. Another replica may store that first, and this must not overwrite it.
+  // A sidecar hangs up when it has more to report. To store this report as well would be one more write.
   const { report } = health.factsOf(pod, credential.name);
   hungUp.addEventListener('abort', () => health.withdraw(pod, credential.name, report));
 }
@@ -42,7 +45,7 @@ export function noteRenewal(
 ): void {
   const credential = pod && query.renewal && !query.request.probeRoot && credentialOf(pod, query);
   if (!credential) return;
-  const before = health.factsOf(pod, credential.name).refusal;
+  const { refusal: before, report } = health.factsOf(pod, credential.name);
   if (!refusal) {
     // An offer does not end a refusal of the second step, such as a signer's.
     if (before && (step === 'credential' || before.step === step))
@@ -52,5 +55,6 @@ export function noteRenewal(
   // A signer's words can differ at each attempt, and each new message is a write to the pod.
   if (step === 'credential' && before?.code === refusal.code) return;
   const message = refusal.message.slice(0, MAX_MESSAGE_LENGTH);
-  health.note(pod, credential.name, { refusal: { step, code: refusal.code, message } });
+  const serial = step === 'credential' ? report?.certificate?.serial : undefined;
+  health.note(pod, credential.name, { refusal: { step, code: refusal.code, message, serial } });
 }

@@ -46,8 +46,10 @@ export interface StoredReport extends AppReport {
 /** What the replicas have learned about one credential. */
 export interface CredentialFacts {
   report?: StoredReport;
-  /** Why the issuer does not renew it. */
-  refusal?: { step: 'offer' | 'credential'; code: string; message: string };
+  /** When a replica first heard that report. It tells another replica that the one it holds back is older. */
+  reportedAt?: number;
+  /** Why the issuer does not renew it. `serial` is that of the certificate which the files had at the time. */
+  refusal?: { step: 'offer' | 'credential'; code: string; message: string; serial?: string };
   /** The serial for which the sidecar has been asked to try the pod's other ports. */
   tryPorts?: string;
   /** Why the pod, which is due to be replaced for this credential, has not been. */
@@ -120,7 +122,10 @@ const podRecord: z.ZodType<PodRecord> = z.object({
             partial: z.object({ stalePort: port.optional(), asksForEviction: z.boolean().optional() }).optional(),
           })
           .optional(),
-        refusal: z.object({ step: z.enum(['offer', 'credential']), code: word, message }).optional(),
+        reportedAt: time.optional(),
+        refusal: z
+          .object({ step: z.enum(['offer', 'credential']), code: word, message, serial: word.optional() })
+          .optional(),
         tryPorts: word.optional(),
         evictionBlocked: message.optional(),
         trust: z.enum(TRUST_VERDICTS),

@@ -80,7 +80,12 @@ export class ControllerManager {
       pairChanged,
       trustChanged: () => trustChanged(topic('issuer-trust')),
     });
-    this.health = new HealthController({ ...context, rootsOf: (name) => this.classes.podsOf(name)?.roots });
+    this.health = new HealthController({
+      ...context,
+      // With roots that are out of date, this replica would undo the others' verdicts.
+      rootsOf: (name) =>
+        this.#own.essential.some(({ isStale }) => isStale) ? undefined : this.classes.podsOf(name)?.roots,
+    });
     this.#evictor = runtime.settings.eviction
       ? new Evictor({ ...context, health: this.health, whyNotServed })
       : undefined;

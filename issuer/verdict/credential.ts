@@ -55,6 +55,7 @@ export function judgeCredential(given: Case, roots: ClassRoots | undefined): Cre
     name: credential.name,
     class: credential.class,
     report: facts.report,
+    reportedAt: facts.reportedAt,
     refusal: facts.refusal,
     tryPorts: facts.tryPorts === certificate.replacement?.tryPorts ? facts.tryPorts : undefined,
     evictionBlocked,

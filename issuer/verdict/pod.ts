@@ -57,7 +57,8 @@ export function judgePod(pod: Pod, { now, mayEvict, rootsOf, newsOf }: Surroundi
       type: HEALTHY_CONDITION,
       status,
       reason,
-      message: message.slice(0, MAX_MESSAGE_LENGTH),
+      // The API server would replace half of a surrogate pair, and the condition would never read back as written.
+      message: message.slice(0, MAX_MESSAGE_LENGTH).replace(/\p{Surrogate}/gu, '?'),
       lastTransitionTime: since,
     },
     replacements: verdicts.flatMap((each) => each.replacements),

@@ -13,11 +13,13 @@ import type { Pod } from '../../cache/objects.ts';
 import { type CredentialFacts, recordOf } from '../../cache/record.ts';
 import type { Workloads } from '../../cache/workloads.ts';
 import type { EventRecorder } from '../../events/recorder.ts';
+import { digest } from '../../runtime/digest.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { Replacement } from '../../verdict/certificate.ts';
 import type { ClassRoots } from '../../verdict/credential.ts';
 import { eventsBetween, judgePod, type PodVerdict } from '../../verdict/pod.ts';
 import { ReconcileLoop } from '../reconcile-loop.ts';
+import { addNews, type News, withoutOlderReport } from './news.ts';
 
 export interface HealthContext extends Runtime {
   workloads: Workloads;
@@ -29,12 +31,14 @@ interface Tracked {
   pod: Pod;
   /** When to judge it again. */
   dueAt: number;
-  /** What this replica has learned and the record lacks, by credential, with the time at which to store it. */
-  news?: Map<string, { facts: CredentialFacts; storeAt: number }>;
+  /** By credential. */
+  news?: Map<string, News>;
   /** When to store a verdict that has changed with no news. */
   storeAt?: number;
-  /** The version of the pod that a write is replacing, or has replaced. */
-  writtenOver?: string;
+  /** The version of the pod that was last sent a write, and until when it gets no other. */
+  writtenOver?: { version: string; until: number };
+  /** This replica's last write: a digest of the record, when it was made, and how often in a row it had been made before. */
+  written?: { record: string; at: number; repeats: number };
 }
 
 const PASS_MS = 500;
@@ -48,6 +52,9 @@ const FIRST_REPORT_MS = 90_000;
 /** Longer than an ordinary start under a low CPU limit. */
 const ONCE_START_MS = 15_000;
 const RETRY_MS = 5000;
+/** How long the watch gets to bring a write back. One that has changed nothing never comes back. */
+const WATCH_MS = 30_000;
+const REPEAT_MS = { first: 2000, most: 3_600_000 };
 const WRITES_PER_POD = { burst: 10, perSecond: 0.5 };
 
 export class HealthController {
@@ -73,7 +80,13 @@ export class HealthController {
     if (before) this.replacements.delete(before.uid);
     if (before && (!isJudged || before.uid !== now.uid)) this.#tracked.delete(before.uid);
     if (!isJudged) return;
-    this.#tracked.set(now.uid, Object.assign(this.#tracked.get(now.uid) ?? {}, { pod: now, dueAt: 0 }));
+    const tracked: Tracked = Object.assign(this.#tracked.get(now.uid) ?? {}, { pod: now, dueAt: 0 });
+    for (const [name, news] of tracked.news ?? []) {
+      const left = withoutOlderReport(news, recordOf(before ?? {}, name), recordOf(now, name));
+      if (left) tracked.news?.set(name, left);
+      else tracked.news?.delete(name);
+    }
+    this.#tracked.set(now.uid, tracked);
     this.loop.wake();
   }
 
@@ -93,17 +106,10 @@ export class HealthController {
   note({ uid }: Pod, credential: string, facts: CredentialFacts, delayMs = 0): void {
     const tracked = this.#tracked.get(uid);
     if (!tracked?.pod.credentials.some(({ name }) => name === credential)) return;
-    // Through JSON, as the record stores them. A fact that is undefined takes the stored one away.
-    const plain = Object.entries(facts).map(([key, value]) => [key, value && JSON.parse(JSON.stringify(value))]);
-    const stored: CredentialFacts = recordOf(tracked.pod, credential) ?? {};
-    const earlier = tracked.news?.get(credential);
-    if (!earlier && plain.every(([key, value]) => isDeepStrictEqual(value, Reflect.get(stored, key)))) return;
-    const merged = { ...earlier?.facts, ...Object.fromEntries(plain) };
-    const storeAt = this.#context.clock.now() + delayMs;
-    // Only a newer report puts off the write of an older one.
-    const isPutOff = !earlier || Object.keys(merged).every((key) => key === 'report');
-    tracked.news ??= new Map();
-    tracked.news.set(credential, { facts: merged, storeAt: isPutOff ? storeAt : Math.min(storeAt, earlier.storeAt) });
+    const stored = recordOf(tracked.pod, credential) ?? {};
+    const news = addNews(tracked.news?.get(credential), facts, stored, this.#context.clock.now(), delayMs);
+    if (!news) return;
+    tracked.news = (tracked.news ?? new Map()).set(credential, news);
     tracked.dueAt = 0;
     this.loop.wake();
   }
@@ -114,6 +120,7 @@ export class HealthController {
     const entry = news?.get(credential);
     if (!entry || entry.facts.report !== report) return;
     delete entry.facts.report;
+    delete entry.facts.reportedAt;
     if (Object.keys(entry.facts).length === 0) news?.delete(credential);
   }
 
@@ -155,10 +162,10 @@ export class HealthController {
       tracked.news = tracked.storeAt = undefined;
       return nextChangeAt;
     }
-    const storeAt = this.#storeTime(tracked, verdict, now);
+    const storeAt = Math.max(this.#storeTime(tracked, verdict, now), repeatTime(tracked, verdict));
     if (storeAt > now) return Math.min(storeAt, nextChangeAt, this.#watchOnceStart(pod, now));
-    if (tracked.writtenOver === pod.version || !this.#limiter.allows(pod.uid)) return now + 1000;
-    void this.#write(tracked, verdict);
+    const isWritten = tracked.writtenOver?.version === pod.version && now < tracked.writtenOver.until;
+    if (!isWritten && this.#limiter.allows(pod.uid)) void this.#write(tracked, verdict);
     return now + 1000;
   }
 
@@ -182,7 +189,8 @@ export class HealthController {
     const { clock, cluster, events, log, replicaProblems, signal } = this.#context;
     const { pod } = tracked;
     const news = [...(tracked.news ?? [])];
-    tracked.writtenOver = pod.version;
+    const writtenOver = { version: pod.version, until: Infinity };
+    tracked.writtenOver = writtenOver;
     try {
       await events.writer.limiter.run({ namespace: pod.namespace, signal }, async () => {
         // The pod may have changed during a long wait in the namespace's queue.
@@ -192,20 +200,25 @@ export class HealthController {
     } catch (error) {
       // After 404 and 409 the watch brings the newer pod.
       if (hasStatus(error, 404, 409) || signal.aborted) return;
+      writtenOver.until = clock.now() + RETRY_MS;
       if (!(error instanceof Refusal)) {
         const message = `the verdict on pod ${keyOf(pod)} cannot be written: ${messageOf(error)}`;
         log.warn(
           { namespace: pod.namespace, pod: pod.name, error: messageOf(error) },
           'cannot write the verdict on a pod',
         );
-        replicaProblems.set('ReconcileFailing', `verdicts in ${pod.namespace}`, message);
+        // A pod whose own annotations leave no room for the record is its namespace's problem, and not the replica's.
+        if (!hasStatus(error, 413, 422))
+          replicaProblems.set('ReconcileFailing', `verdicts in ${pod.namespace}`, message);
       }
-      await clock.sleep(RETRY_MS, signal);
-      if (tracked.writtenOver === pod.version) tracked.writtenOver = undefined;
       return;
     }
+    writtenOver.until = clock.now() + WATCH_MS;
     replicaProblems.set('ReconcileFailing', `verdicts in ${pod.namespace}`, undefined);
     tracked.storeAt = undefined;
+    const written = digest(JSON.stringify(record));
+    const repeats = tracked.written?.record === written ? tracked.written.repeats + 1 : 0;
+    tracked.written = { record: written, at: clock.now(), repeats };
     for (const [name, entry] of news)
       if (tracked.news?.get(name) === entry && tracked.pod !== pod) tracked.news.delete(name);
     for (const { slot, content } of eventsBetween(pod, record)) {
@@ -224,4 +237,15 @@ export class HealthController {
     });
     return Infinity;
   }
+}
+
+/**
+ * Replicas can disagree, as when only one has seen an imported root arrive, or while they are of different releases. Each
+ * then restores its verdict ever more slowly. A report, and the news that a pod has failed, never wait.
+ */
+function repeatTime({ pod, news, written }: Tracked, { record, condition }: PodVerdict): number {
+  const hasReport = [...(news?.values() ?? [])].some(({ facts }) => facts.report);
+  const isWorse = condition.status !== 'True' && (pod.health?.status ?? 'True') === 'True';
+  if (!written || hasReport || isWorse || written.record !== digest(JSON.stringify(record))) return 0;
+  return written.at + Math.min(REPEAT_MS.first * 2 ** written.repeats, REPEAT_MS.most);
 }
