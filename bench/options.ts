@@ -2,10 +2,11 @@ import { Argument, Command, InvalidArgumentError } from 'commander';
 
 /** These start real pods. */
 export const POD_BENCHMARKS = ['start', 'sidecar'] as const;
-/** These load a server with simulated pods. `scale` is first, because it wants the cluster small at first, and `trust` leaves it large. */
+/** These load a server with simulated pods. `verdicts` is early, because it wants new pods, and `trust` leaves the cluster large. */
 export const LOAD_BENCHMARKS = [
   'admit',
   'large',
+  'verdicts',
   'scale',
   'pkcs11',
   'cold',
@@ -19,7 +20,7 @@ export const LOAD_BENCHMARKS = [
 /** `soak` and `proxy` need no cluster. */
 const ALL = ['soak', ...POD_BENCHMARKS, ...LOAD_BENCHMARKS, 'proxy'];
 /** The others only give figures, for sizing a deployment. */
-const WITH_BUDGETS = ['admit', 'large', 'sidecar', 'soak', 'cold', 'trust', 'start'];
+const WITH_BUDGETS = ['admit', 'large', 'sidecar', 'soak', 'cold', 'trust', 'start', 'verdicts'];
 
 export interface Options {
   names: string[];
@@ -50,7 +51,12 @@ export function readOptions(argv: string[]): Options {
       atLeast(100),
       5000,
     )
-    .option('--idle <seconds>', 'how long `sidecar` watches idle pods; `scale` takes a tenth', atLeast(10), 65)
+    .option(
+      '--idle <seconds>',
+      'how long `sidecar` and `verdicts` watch idle pods; `scale` takes a tenth',
+      atLeast(10),
+      65,
+    )
     .option('--profile <folder>', "write the issuer's and the webhook's CPU profiles there")
     .parse(argv);
   return { ...command.opts<Omit<Options, 'names'>>(), names: command.args.length > 0 ? command.args : WITH_BUDGETS };

@@ -14,6 +14,10 @@ export function failed(name: string, error: unknown): Result {
   return { name, figures: {}, error: (error as Error).stack ?? String(error) };
 }
 
+export function prefixed(prefix: string, figures: Record<string, number>): Record<string, number> {
+  return Object.fromEntries(Object.entries(figures).map(([key, value]) => [`${prefix}.${key}`, value]));
+}
+
 export function toJson(value: object): string {
   return JSON.stringify(value, (_key, item) => (typeof item === 'number' ? rounded(item) : item));
 }

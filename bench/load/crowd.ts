@@ -1,11 +1,13 @@
 /** Simulated sidecars. Each has its own token and connection, holds its long poll, and retries by the sidecar's rule. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { eventually } from '../../e2e/support/eventually.ts';
 import { MAX_WAIT_SECONDS, type Offer } from '../../shared/contract/protocol.ts';
 import { retryDelayMs } from '../../sidecar/renewal/schedule.ts';
 import { inParallel } from '../sampling.ts';
+import type { App } from './app.ts';
 import { type Answer, Client, Unexpected } from './client.ts';
-import type { Member } from './fleet.ts';
+import type { Fleet, Member } from './fleet.ts';
 import type { Podtls } from './programs.ts';
 import { askCertificate, askOffer, csrFor } from './protocol.ts';
 
@@ -18,6 +20,16 @@ export interface Sidecar {
   client: Client;
   offer?: Offer;
   renewAt: number;
+  /** Without it, the sidecar reports nothing. */
+  app?: App;
+  /** Breaks off the poll that is open. */
+  poll?: AbortController;
+}
+
+/** For pods whose apps start, and whose sidecars report on them. */
+export interface Apps {
+  newApp(): App;
+  kubelet: Pick<Fleet, 'start'>;
 }
 
 export class Crowd {
@@ -41,13 +53,22 @@ export class Crowd {
   ) {}
 
   /** Resolves when every pod has its certificate, and has sent its long poll. */
-  async join(pods: Member[]): Promise<void> {
-    await inParallel(pods, STARTING_AT_ONCE, async (pod) => {
+  async join(pods: Member[], apps?: Apps, atOnce = STARTING_AT_ONCE): Promise<void> {
+    await inParallel(pods, atOnce, async (pod) => {
       const { server, peer } = this.anyReplica();
       const client = new Client(server.port, peer);
-      const offer = await askOffer(client, pod);
-      await askCertificate(client, pod, await csrFor(offer));
-      void this.keep({ pod, client, offer, renewAt: Date.now() + this.firstRenewalMs() });
+      const app = apps?.newApp();
+      const sidecar: Sidecar = { pod, client, app, renewAt: Infinity };
+      // On a busy machine a handshake can time out, and a real sidecar then tries again.
+      await eventually(async () => {
+        sidecar.offer = await askOffer(client, pod, undefined, 0, app?.forPoll());
+        await renew(sidecar);
+        app?.offered(sidecar.offer as Offer);
+      });
+      sidecar.renewAt = Date.now() + this.firstRenewalMs();
+      if (app) app.pollAgain = () => sidecar.poll?.abort();
+      void this.keep(sidecar);
+      await apps?.kubelet.start(pod);
     });
   }
 
@@ -95,20 +116,44 @@ export class Crowd {
 
   /** After a failure the sidecar forgets its offer, and so is answered at once: `longestWait` is then 0. */
   private async advance(sidecar: Sidecar, longestWait: number): Promise<void> {
-    const { client, pod, offer: before, renewAt } = sidecar;
-    const waitSeconds = Math.min(Math.max(renewAt - Date.now(), 0) / 1000, longestWait);
+    const { pod, offer: before, renewAt, app } = sidecar;
+    const dueAt = (): number => Math.min(renewAt, app?.earlyRenewalAt ?? Infinity);
+    const waitSeconds = Math.min(Math.max(dueAt() - Date.now(), 0) / 1000, longestWait);
     const known = longestWait > 0 ? before?.version : undefined;
-    sidecar.offer = (await askOffer(client, pod, known, waitSeconds)) ?? before;
-    const hasChanged = sidecar.offer?.version !== before?.version;
-    const isDue = Date.now() >= renewAt;
-    if (!hasChanged && !isDue) return;
-    await askCertificate(client, pod, await csrFor(sidecar.offer));
+    sidecar.offer = (await this.poll(sidecar, known, waitSeconds)) ?? before;
+    const hasChanged = !isDeepStrictEqual(sidecar.offer?.grant, before?.grant);
+    const isDue = Date.now() >= dueAt();
+    if (hasChanged || isDue) await renew(sidecar);
+    if (sidecar.offer) app?.offered(sidecar.offer);
     if (hasChanged) this.changed.push(pod.name);
-    if (isDue) this.renewalDelaysMs.push(Date.now() - renewAt);
-    sidecar.renewAt = isDue ? Date.now() + RENEWAL_MS : renewAt;
+    if (Date.now() < renewAt || !isDue) return;
+    this.renewalDelaysMs.push(Date.now() - renewAt);
+    sidecar.renewAt = Date.now() + RENEWAL_MS;
+  }
+
+  /** A poll that is broken off takes its connection with it, so the next call may go to another replica. */
+  private async poll(sidecar: Sidecar, known: string | undefined, waitSeconds: number): Promise<Offer | undefined> {
+    const { client, pod, app } = sidecar;
+    const poll = new AbortController();
+    poll.signal.onabort = () => client.close();
+    sidecar.poll = poll;
+    try {
+      return await askOffer(client, pod, known, waitSeconds, app?.forPoll());
+    } catch (error) {
+      if (!poll.signal.aborted) throw error;
+      client.port = this.anyReplica().server.port;
+      return undefined;
+    } finally {
+      sidecar.poll = undefined;
+    }
   }
 
   private anyReplica(): Podtls {
     return this.replicas[Math.floor(Math.random() * this.replicas.length)] as Podtls;
   }
+}
+
+async function renew({ client, pod, offer, app }: Sidecar): Promise<void> {
+  const answer = await askCertificate(client, pod, await csrFor(offer));
+  app?.published(JSON.parse(answer).chains[0]);
 }

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import jsonPatch from 'fast-json-patch';
 import type { Api, Manifest } from '../../e2e/support/api.ts';
 import { pod, service } from '../../e2e/support/manifests.ts';
-import { TOKEN_AUDIENCE } from '../../shared/contract/names.ts';
+import { SIDECAR_NAME, TOKEN_AUDIENCE } from '../../shared/contract/names.ts';
+import { timestamp } from '../../shared/process/clock.ts';
 import { inject } from '../../webhook/inject/inject.ts';
 import type { InjectionSettings } from '../../webhook/settings.ts';
 import { progress } from '../result.ts';
@@ -23,6 +24,7 @@ export interface Member {
   token: string;
   /** The class to ask, if not the default. */
   className?: string;
+  hasStarted?: boolean;
 }
 
 export class Fleet {
@@ -62,6 +64,28 @@ export class Fleet {
     return [...this.members];
   }
 
+  /** Says what the kubelet would once the pod has its files: that its app runs, and is Ready. */
+  async start(member: Member): Promise<void> {
+    if (member.hasStarted) return;
+    member.hasStarted = true;
+    const now = timestamp(Date.now());
+    const running = {
+      image: 'app',
+      imageID: '',
+      ready: true,
+      started: true,
+      restartCount: 0,
+      state: { running: { startedAt: now } },
+    };
+    const status = {
+      conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: now }],
+      initContainerStatuses: [{ name: SIDECAR_NAME, ...running }],
+      containerStatuses: [{ name: 'app', ...running }],
+    };
+    const path = `/api/v1/namespaces/${FLEET_NAMESPACE}/pods/${member.name}/status`;
+    await this.api.call('PATCH', path, { status }, 'application/strategic-merge-patch+json');
+  }
+
   /** A Service that kube-proxy leaves alone. */
   addService(name: string, selector: object): Promise<Manifest> {
     const labels = { 'service.kubernetes.io/service-proxy-name': 'none' };
@@ -78,8 +102,8 @@ export class Fleet {
     const plain = pod({ name, image: 'app', labels: { team }, spec: { nodeName: nodeOf(index) } });
     const injected = jsonPatch.applyPatch(plain, inject(plain, FLEET_NAMESPACE, this.injection)).newDocument;
     // No webhook runs in this cluster, and only a pod with the annotation would be sent to it.
-    const { uid } = (await this.api.create({ ...injected, metadata: { name, labels: injected.metadata.labels } }))
-      .metadata;
+    const metadata = { name, labels: injected.metadata.labels, ownerReferences: [controllerOf(team)] };
+    const { uid } = (await this.api.create({ ...injected, metadata })).metadata;
     await this.api.patch('Pod', `${name}/status`, { status: { phase: 'Running', podIP: ip, podIPs: [{ ip }] } });
     await this.addService(name, { app: name });
     const boundObjectRef = { apiVersion: 'v1', kind: 'Pod', name, uid };
@@ -92,6 +116,11 @@ export class Fleet {
     );
     this.members[index] = { name, team, ip, token: status.token };
   }
+}
+
+/** A pod with no controller would be unhealthy once it is known to read its key only once. */
+function controllerOf(team: string): Manifest {
+  return { apiVersion: 'apps/v1', kind: 'ReplicaSet', name: team, uid: team, controller: true };
 }
 
 function nodeOf(index: number): string {

@@ -13,6 +13,7 @@ import { scale } from './scale.ts';
 import { stopServers } from './server.ts';
 import { type NodeBinary, openStage, type Stage } from './stage.ts';
 import { trust } from './trust.ts';
+import { verdicts } from './verdicts.ts';
 import { wake } from './wake.ts';
 
 type Benchmark = (stage: Stage) => Promise<Result[]>;
@@ -29,6 +30,7 @@ function onEachNode(show: (stage: Stage, node: NodeBinary) => Promise<Result>): 
 const BENCHMARKS: Record<(typeof LOAD_BENCHMARKS)[number], Benchmark> = {
   admit,
   large: onEachNode(large),
+  verdicts: onEachNode(verdicts),
   scale,
   pkcs11,
   cold,

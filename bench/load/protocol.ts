@@ -1,5 +1,5 @@
 /** The two steps, as a simulated pod takes them. */
-import { type CredentialQuery, type Offer, ROUTES } from '../../shared/contract/protocol.ts';
+import { type CredentialQuery, type Offer, type OfferCall, ROUTES } from '../../shared/contract/protocol.ts';
 import { createCsr } from '../../shared/x509/csr.ts';
 import { generateKey } from '../../shared/x509/keys.ts';
 import { type Client, expecting } from './client.ts';
@@ -18,8 +18,13 @@ export async function askOffer(
   pod: Member,
   known?: string,
   waitSeconds = 0,
+  ofApp: Partial<OfferCall> = {},
 ): Promise<Offer | undefined> {
-  const answer = await client.post(ROUTES.offer, JSON.stringify({ ...askOf(pod), known, waitSeconds }), pod.token);
+  const answer = await client.post(
+    ROUTES.offer,
+    JSON.stringify({ ...askOf(pod), known, waitSeconds, ...ofApp }),
+    pod.token,
+  );
   return answer.status === 204 ? undefined : JSON.parse(expecting('"grant"', answer));
 }
 
@@ -36,8 +41,9 @@ export function credentialBody(pod: Member, csr: string): string {
   return JSON.stringify({ ...askOf(pod), csrs: [{ csr }] });
 }
 
-export async function askCertificate(client: Client, pod: Member, csr: string): Promise<void> {
-  expecting('BEGIN CERTIFICATE', await client.post(ROUTES.credential, credentialBody(pod, csr), pod.token));
+/** Returns the answer's text. */
+export async function askCertificate(client: Client, pod: Member, csr: string): Promise<string> {
+  return expecting('BEGIN CERTIFICATE', await client.post(ROUTES.credential, credentialBody(pod, csr), pod.token));
 }
 
 export async function askCfssl(client: Client, csr: string): Promise<void> {

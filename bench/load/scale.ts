@@ -1,12 +1,14 @@
 /** One replica with many pods, beside the same with a tenth of them. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Result } from '../result.ts';
+import { prefixed, type Result } from '../result.ts';
 import { interleaved } from '../sampling.ts';
 import { cpuMicros, memoryMiB } from '../usage.ts';
+import { App } from './app.ts';
 import { Crowd } from './crowd.ts';
 import type { Member } from './fleet.ts';
 import { startIssuer } from './programs.ts';
 import { issuerRequests, type NodeBinary, type Stage } from './stage.ts';
+import { watchVerdicts } from './stored-verdicts.ts';
 
 const MOST_ROUNDS = 3;
 
@@ -15,7 +17,7 @@ export async function scale(stage: Stage): Promise<Result[]> {
     const pods = await stage.fleet.resize(count);
     return interleaved(stage.nodes, Math.min(stage.rounds, MOST_ROUNDS), (node) => measure(stage, node, pods));
   };
-  const [smallOf, largeOf] = [await atSize(Math.round(stage.pods / 10)), await atSize(stage.pods)];
+  const [largeOf, smallOf] = [await atSize(stage.pods), await atSize(Math.round(stage.pods / 10))];
 
   return stage.nodes.map((node) => {
     const [small, large] = [smallOf(node), largeOf(node)];
@@ -37,6 +39,7 @@ export async function scale(stage: Stage): Promise<Result[]> {
 }
 
 async function measure(stage: Stage, node: NodeBinary, pods: Member[]) {
+  const stored = await watchVerdicts(stage);
   const launched = performance.now();
   const issuer = await startIssuer(stage, node);
   const { server } = issuer;
@@ -46,15 +49,19 @@ async function measure(stage: Stage, node: NodeBinary, pods: Member[]) {
   const crowd = new Crowd([issuer]);
   const atStart = await issuerRequests(stage);
   const began = performance.now();
-  const [joinCpu] = await server.cpuDuring(() => crowd.join(pods).then(() => crowd.held()));
+  const [joinCpu] = await server.cpuDuring(() =>
+    crowd.join(pods, { newApp: () => new App({}), kubelet: stage.fleet }).then(() => crowd.held()),
+  );
   const joinSeconds = (performance.now() - began) / 1000;
 
+  await stored.allStored(crowd);
   const joined = await issuerRequests(stage);
   const idleSeconds = stage.idle / 10;
   const [idleCpu] = await server.cpuDuring(() => sleep(idleSeconds * 1000));
   const atEnd = await issuerRequests(stage);
   const memory = { privateMiB: memoryMiB(server.pid, 'RssAnon'), peakResidentMiB: memoryMiB(server.pid, 'VmHWM') };
   crowd.leave();
+  stored.stop();
   await server.stop();
 
   const tokenReviews = atEnd.tokenReviews - atStart.tokenReviews;
@@ -70,8 +77,4 @@ async function measure(stage: Stage, node: NodeBinary, pods: Member[]) {
     otherApiRequestsPerPod: (joined.all - atStart.all - tokenReviews) / pods.length,
     idleApiRequestsPerMinute: ((atEnd.all - joined.all) * 60) / idleSeconds,
   };
-}
-
-function prefixed(prefix: string, figures: Record<string, number>): Record<string, number> {
-  return Object.fromEntries(Object.entries(figures).map(([key, value]) => [`${prefix}.${key}`, value]));
 }

@@ -86,6 +86,15 @@ export async function issuerRequests({ api }: Stage): Promise<{ all: number; tok
   };
 }
 
+/** Counted by the API server itself. One that is refused has met a conflict, or worse. */
+export async function podStatusPatches({ api }: Stage): Promise<{ stored: number; refused: number }> {
+  const lines: string[] = (await api.call('GET', '/metrics')).split('\n');
+  const labels = ['resource="pods"', 'subresource="status"', 'verb="PATCH"'];
+  const text = lines.filter((line) => labels.every((label) => line.includes(label))).join('\n');
+  const stored = sumOf(text, 'apiserver_request_total', 'code="200"');
+  return { stored, refused: sumOf(text, 'apiserver_request_total') - stored };
+}
+
 /** The sum of a metric's series in Prometheus's text format. */
 export function sumOf(text: string, metric: string, label = ''): number {
   return text

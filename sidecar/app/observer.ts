@@ -26,12 +26,12 @@ interface Stored {
 
 const STATE_FILE = 'holdings';
 /** How long the first report waits for the app's first read: after the first files, and after the pod is Ready. */
-const FIRST_READ_MS = 20_000;
+export const FIRST_READ_MS = 20_000;
 const READY_READ_MS = 3000;
 /** A rotation waits for the report, so evidence about a new root is held back for no longer. */
 const TRUST_DELAY_MS = 10_000;
 /** Time enough to learn of a restart, which would explain a read. */
-const SECOND_READ_DELAY_MS = 2000;
+export const SECOND_READ_DELAY_MS = 2000;
 /** One attempt may fail by chance, as while the app restarts. */
 const FAILING_MS = 3000;
 
