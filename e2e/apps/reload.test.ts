@@ -69,10 +69,10 @@ test.concurrent('nginx serves three certificates in turn through SIGHUP, each wi
   expect(audited.map((line) => JSON.parse(line).serial)).toEqual(expect.arrayContaining(serials));
 });
 
-test.concurrent('PostgreSQL starts on a 0600 key of its own user, and reloads it', async () => {
+test.concurrent('PostgreSQL starts on a 0400 key of its own user, and reloads it', async () => {
   const { cluster, ns, ca, app } = await startExample('postgresql');
   const inPod = (...argv) => ns.exec(app.name, argv, { container: 'postgresql' });
-  expect(await inPod('stat', '-Lc', '%a %u', '/var/run/podtls/tls.key')).toBe('600 999\n');
+  expect(await inPod('stat', '-Lc', '%a %u', '/var/run/podtls/tls.key')).toBe('400 999\n');
   const files = 'sslrootcert=/var/run/podtls/ca.crt sslcert=/var/run/podtls/tls.crt sslkey=/var/run/podtls/tls.key';
   const login = `host=${app.ip} dbname=postgres user=${ns.name}/default sslmode=verify-full ${files}`;
   const whoAmI = () => inPod('psql', login, '-Atc', 'select current_user');
