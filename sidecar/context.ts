@@ -14,6 +14,7 @@ export interface Context {
   podIPs: string[];
   state: StateStore;
   issuer: Issuer;
+  issuerPort: number;
   metrics: CredentialMetrics;
   clock: Clock;
   log: Log;

@@ -54,6 +54,7 @@ export async function runSidecar({
       log: logWith({ credential }),
       podIPs,
       issuer,
+      issuerPort: config.issuer.port,
       clock,
       signal,
       published,

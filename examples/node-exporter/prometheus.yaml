@@ -48,8 +48,6 @@ spec:
         podtls.io/inject: "true"
         podtls.io/usages: client
         podtls.io/on-trust-change: watched
-        # An older Prometheus reads its certificate only for a new connection, and podtls would replace it while it keeps one open.
-        podtls.io/reload: none
     spec:
       serviceAccountName: prometheus
       securityContext: { runAsUser: 65534, fsGroup: 65534 }

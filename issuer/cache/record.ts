@@ -89,7 +89,7 @@ const report = z.object({
   holds: certificate.extend({ evidence: z.enum(HOLDING_EVIDENCE), port: port.optional() }).optional(),
   mayHold: certificate.optional(),
   staleSince: time.optional(),
-  rereads: z.enum(['once', 'regularly']).optional(),
+  rereads: z.enum(['once', 'regularly', 'on-connect']).optional(),
   portsTried: word.optional(),
   silentPort: z.object({ port, cause: word }).optional(),
   reloadFailure: message.optional(),

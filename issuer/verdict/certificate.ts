@@ -80,8 +80,10 @@ function judgeApp(each: Case, report: StoredReport, files: CertificateFacts): Ce
   if (!holds) return { problems: mayHold && time.isPast(lateAt(mayHold)) ? [notObserved(each, mayHold)] : [] };
   if (holds.serial === files.serial && !pod.once) return { problems: [] };
   // Such an app reads its key only when it needs it.
-  if (rereads === 'regularly' && holds.evidence === 'reads')
-    return { problems: time.isPast(lateAt(holds)) ? [idleRereader(each, holds)] : [] };
+  if ((rereads === 'regularly' || rereads === 'on-connect') && holds.evidence === 'reads') {
+    const describe = rereads === 'regularly' ? idleRereader : connectedClient;
+    return { problems: time.isPast(lateAt(holds)) ? [describe(each, holds)] : [] };
+  }
 
   const isStale = pod.once !== undefined || staleSince !== undefined;
   const isReplaceable = !whyNotReplaced(each) && (pod.once !== undefined || files.notAfter > holds.notAfter);
@@ -174,5 +176,14 @@ function idleRereader({ credential: { name } }: Case, lastRead: CertificateFacts
     message:
       `the app has reread its key at earlier renewals (credential "${name}"), but not since it read one whose certificate is valid until ${timestamp(lastRead.notAfter)}. ` +
       `That is usual for an idle app. To be sure, set ${annotationKey(name, 'verify-port')}`,
+  };
+}
+
+function connectedClient({ credential: { name } }: Case, lastRead: CertificateFacts): PodProblem {
+  return {
+    reason: 'AppNotObserved',
+    message:
+      `the app rereads ca.crt and keeps a connection open (credential "${name}"), but the last key that it read has a certificate that is valid until ${timestamp(lastRead.notAfter)}. ` +
+      `That is usual for a client that reads its key for each new connection. If this one does not, set ${annotationKey(name, 'reload')} to evict`,
   };
 }

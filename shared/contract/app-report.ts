@@ -52,8 +52,11 @@ export interface AppReport {
   mayHold?: CertificateFacts;
   /** Set once the app has had its time to take a newer certificate: when it was first offered one. */
   staleSince?: number;
-  /** The pod has read a renewed key with no reload and no restart: at one renewal, or at two in a row. */
-  rereads?: 'once' | 'regularly';
+  /**
+   * The pod has read a renewed key with no reload and no restart: at one renewal, or at two in a row. `on-connect`: it has
+   * read a renewed `ca.crt` and keeps a connection from before that, so it may have had no need of the key.
+   */
+  rereads?: 'once' | 'regularly' | 'on-connect';
   /** The serial that was in the files when the sidecar last tried a handshake on each declared port. */
   portsTried?: string;
   /** A port to check that shows no certificate from podtls. */

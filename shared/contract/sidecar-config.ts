@@ -86,6 +86,8 @@ export interface CredentialConfig {
   arePortsInferred?: boolean;
   /** The pod's other TCP ports. A ClientHello harms some servers, so they are tried only as the last step before an eviction. */
   otherPorts?: number[];
+  /** The open connections may be the node's, or an exec probe may be what rereads `ca.crt`, so neither excuses an unread key. */
+  ignoresConnections?: boolean;
   verifyGraceSeconds?: number;
   preset?: AppliedPreset;
   onTrustChange: OnTrustChange;

@@ -9,6 +9,7 @@ import type { Published } from '../files/record.ts';
 import { factsOf, firstToExpire, type KeyPair, type Material, ownPair } from '../renewal/material.ts';
 import { lifetimeOf, reloadGraceMs, reportDelayMs } from '../renewal/schedule.ts';
 import { Holdings, type HoldingsState } from './holdings.ts';
+import { KeptConnections } from './kept-connections.ts';
 import { fingerprintOf, PortChecker } from './port-checker.ts';
 import { Reads } from './reads.ts';
 import { Rehearsal } from './rehearsal.ts';
@@ -40,6 +41,7 @@ export class AppObserver {
   readonly #stored: Stored;
   readonly #holdings: Holdings;
   readonly #reads: Reads;
+  readonly #connections: KeptConnections;
   readonly #rehearsal: Rehearsal;
   readonly #reloader: Reloader;
   readonly #ports: PortChecker;
@@ -48,6 +50,8 @@ export class AppObserver {
   #seesEveryRead: boolean | undefined;
   #secondReadAt = Infinity;
   #tryingPorts: string | undefined;
+  /** The number of the last certificate whose `ca.crt` the pod has read. */
+  #rootsReadWith = -1;
 
   /** `changed` asks for a `look` soon. */
   constructor(context: Context, changed: () => void) {
@@ -56,6 +60,7 @@ export class AppObserver {
     this.#holdings = new Holdings(stored?.holdings);
     this.#stored = { ...stored, holdings: this.#holdings.state };
     this.#reads = new Reads(context.config);
+    this.#connections = new KeptConnections(context);
     this.#rehearsal = new Rehearsal(context);
     const isAppStarting = (): boolean => this.isAppStarting;
     this.#reloader = new Reloader(context, isAppStarting, (generation) => {
@@ -103,6 +108,7 @@ export class AppObserver {
     const checked = this.#ports.ports.map(({ port }) => port);
     if (pair) this.#holdings.wrote(factsOf(pair), fingerprintOf(pair), checked);
     if (isNew && (this.#holdings.current > before || pair?.renewAt === undefined)) this.#rehearsal.filesChanged();
+    if (this.#mayReadKeyOnConnect()) this.#connections.keyChanged(lifetimeOf(pair));
     this.#files = { certificate: first && factsOf(first), pair, at: clock.now(), isFirst: isNew && !this.#files };
     this.#trust.published(material.trust);
     this.#reads.watch(published, { certificate: this.#holdings.current, rootsAddedAt: this.#trust.addedAt });
@@ -124,6 +130,7 @@ export class AppObserver {
       this.#tryingPorts = tryPorts;
       void this.#ports.tryOtherPorts(pair).then(() => {
         this.#stored.portsTried = tryPorts;
+        this.look();
       });
     }
     this.look();
@@ -136,6 +143,10 @@ export class AppObserver {
     const holding = this.#holding();
     const isBehind = holding !== undefined && holding.serial !== this.#files?.certificate?.serial;
     this.#stored.behindSince = isBehind ? (this.#stored.behindSince ?? this.#files?.certificate?.issuedAt) : undefined;
+    const hasRereadRoots = this.#rootsReadWith > (this.#holdings.state.held ?? Infinity);
+    // A server shows on its ports what it holds, so those come first.
+    const havePortsBeenTried = !config.otherPorts?.length || this.#stored.portsTried !== undefined;
+    if (isBehind && hasRereadRoots && havePortsBeenTried) this.#connections.look();
     this.#secondReadAt = this.#holdings.needsSecondRead()
       ? Math.min(this.#secondReadAt, clock.now() + SECOND_READ_DELAY_MS)
       : Infinity;
@@ -159,7 +170,7 @@ export class AppObserver {
       holds,
       mayHold: holds || this.#seesEveryRead ? undefined : this.#holdings.first(),
       staleSince: this.#staleSince(),
-      rereads: this.#holdings.rereads(),
+      rereads: this.#connections.wasAnyOpen ? 'on-connect' : this.#holdings.rereads(),
       portsTried: this.#stored.portsTried === certificate?.serial ? this.#stored.portsTried : undefined,
       silentPort: this.#ports.silentPort(),
       reloadFailure: isFailing ? failure.message : undefined,
@@ -190,9 +201,17 @@ export class AppObserver {
     // A Secret's certificate cannot be renewed for a second read.
     const isExpected = tellsApp(this.#context.config.reload) || this.#files?.pair?.renewAt === undefined;
     for (const { certificate, rootsAddedAt, trustFile } of this.#reads.take()) {
+      if (trustFile === 'ca.crt') this.#rootsReadWith = certificate;
       if (trustFile) this.#trust.fileRead(trustFile, rootsAddedAt);
-      else this.#holdings.keyRead(certificate, isExpected);
+      else this.#holdings.keyRead(certificate, isExpected || this.#connections.wasAnyOpen);
     }
+  }
+
+  #mayReadKeyOnConnect(): boolean {
+    const { reload, ignoresConnections } = this.#context.config;
+    return (
+      !ignoresConnections && !tellsApp(reload) && this.#rootsReadWith >= 0 && this.#holding()?.evidence === 'reads'
+    );
   }
 
   #holding(): Holding | undefined {

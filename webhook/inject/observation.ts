@@ -11,7 +11,10 @@ import { unique } from '../../shared/values/list.ts';
 import type { InjectionSettings } from '../settings.ts';
 import { afterMeshProxies } from './pod.ts';
 
-export type Observation = Pick<CredentialConfig, 'writableMounts' | 'verifyPorts' | 'arePortsInferred' | 'otherPorts'>;
+export type Observation = Pick<
+  CredentialConfig,
+  'writableMounts' | 'verifyPorts' | 'arePortsInferred' | 'otherPorts' | 'ignoresConnections'
+>;
 
 /** One of the words of a port's name, as in `https-metrics` or `tcp-tls`. */
 const TLS_PORT_NAME = /(?:^|-)(?:https|m?tls|ssl|grpcs|wss|amqps|mqtts|ldaps)(?:-|$)/;
@@ -28,7 +31,12 @@ export function observationOf(
   return {
     writableMounts: mayBeWritable(request, credential, settings) ? writableMounts(spec, given, credential) : undefined,
     ...portsOf(given, request, credential),
+    ignoresConnections: spec.hostNetwork || given.some(hasExecProbe) || undefined,
   };
+}
+
+function hasExecProbe({ livenessProbe, readinessProbe }: V1Container): boolean {
+  return Boolean(livenessProbe?.exec ?? readinessProbe?.exec);
 }
 
 /**

@@ -1,8 +1,10 @@
 /** What the real sidecar and the issuer conclude, with no port to check, about the certificate that an app holds. */
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { expect, test } from 'vitest';
 import { PODS } from '../../../kube/resources.ts';
 import { timestamp } from '../../../shared/process/clock.ts';
-import { LOCAL_IPS, metric, reissue, startHook } from '../../sidecar/app/app.ts';
+import { LOCAL_IPS, listen, metric, reissue, startHook } from '../../sidecar/app/app.ts';
 import { recordCalls } from '../../support/calls.ts';
 import { startClass } from '../../support/running-pods.ts';
 
@@ -130,3 +132,53 @@ test.concurrent.for(['{', '{"uid":"another pod","credentials":[]}'])(
     );
   },
 );
+
+/** A client that has read the roots of its second files and not their key, and has a connection from before them. */
+async function startConnectedClient(t, podIP, spec = {}) {
+  const world = await startClass(t.onTestFinished);
+  const port = await listen(
+    createServer((socket) => socket.on('error', () => {}).resume()),
+    t.onTestFinished,
+  );
+  const socket = connect({ port, host: '127.0.0.1', localAddress: podIP });
+  t.onTestFinished(() => void socket.destroy());
+  await once(socket, 'connect');
+  const owner = world.putReplicaSet('web', 1);
+  const pod = await world.startPod('web', {}, { owner, reads: ['tls.key', 'ca.crt'], podIPs: [podIP], spec });
+  await world.renew(pod, REHEARSAL);
+  pod.read('ca.crt');
+  world.clock.advance(MINUTE);
+  return { world, pod, socket };
+}
+
+test.concurrent.for([
+  ['reads its key for the next one, and stays', '127.0.7.1', ['tls.key'], ['web']],
+  ['reads no key for the next one, and is replaced', '127.0.7.2', [], []],
+])(
+  'a client that rereads its roots is left alone while it keeps a connection, then %s',
+  async ([, ip, reads, left], t) => {
+    const { world, pod, socket } = await startConnectedClient(t, ip);
+    await world.soon(() => expect(world.record().report.rereads).toBe('on-connect'));
+    for (let minutes = 0; minutes < 54; minutes += 3) {
+      world.clock.advance(3 * MINUTE);
+      const until = world.clock.now() + 1000;
+      await world.soon(() => world.clock.now() > until);
+    }
+    await world.soon(() => expect(world.health()).toMatchObject({ status: 'Unknown', reason: 'AppNotObserved' }));
+
+    socket.destroy();
+    await once(socket, 'close');
+    for (const file of reads) pod.read(file);
+    await world.soon(() => reads.length === 0 || world.health().status === 'True');
+    world.clock.advance(6 * MINUTE);
+    await world.soon(() => expect(world.names()).toEqual(left));
+  },
+);
+
+test.concurrent('an exec probe may be what rereads the roots, so a kept connection excuses no unread key', async (t) => {
+  const containers = [{ name: 'app', image: 'app', readinessProbe: { exec: { command: ['curl'] } } }];
+  const { world } = await startConnectedClient(t, '127.0.7.3', { containers });
+  await world.soon(() => expect(world.health().reason).toBe('ReplacementPlanned'));
+  world.clock.advance(47 * MINUTE);
+  await world.soon(() => expect(world.names()).toEqual([]), 90_000);
+});
