@@ -3,7 +3,7 @@ import { Gauge, type Registry } from 'prom-client';
 import { REFUSALS } from '../../shared/contract/refusal.ts';
 import { groupBy } from '../../shared/values/list.ts';
 import type { Pod } from '../cache/objects.ts';
-import { PROBLEM_STATUS, recordOf } from '../cache/record.ts';
+import { PROBLEM_REASONS, PROBLEM_STATUS, recordOf } from '../cache/record.ts';
 
 /** Tenants choose the names of pods, so the series that name one are bounded. */
 const MAX_SERIES = { perNamespace: 100, total: 2000 };
@@ -57,7 +57,7 @@ export function createVerdictMetrics(registry: Registry, allPods: () => Pod[]): 
   );
 }
 
-/** Failures come before what is only not known, and namespaces take turns, so that none can hide another's. */
+/** The gravest problems come first, and namespaces take turns, so that none can hide another's. */
 function problemSeries(pods: Pod[]): Labels[] {
   const all = pods.flatMap((pod) =>
     pod.credentials.flatMap(({ name, class: className }) =>
@@ -75,7 +75,7 @@ function problemSeries(pods: Pod[]): Labels[] {
   return [...groupBy(all, (labels) => labels.pod_namespace).values()]
     .flatMap((own) => [
       ...own
-        .sort((a, b) => isUnknown(a) - isUnknown(b))
+        .sort((a, b) => PROBLEM_REASONS.indexOf(a.reason) - PROBLEM_REASONS.indexOf(b.reason))
         .slice(0, MAX_SERIES.perNamespace)
         .entries(),
     ])
