@@ -50,7 +50,8 @@ export function addFileFlags(command: Command, mandatory: boolean): Command {
   const help = 'YAML or JSON: a file, a folder, or - for standard input; may be repeated';
   return command
     .addOption(new Option('-f, --filename <path>', help).argParser(repeated).makeOptionMandatory(mandatory))
-    .option('-R, --recursive', 'also read the subfolders of a folder');
+    .option('-R, --recursive', 'also read the subfolders of a folder')
+    .option('--presets <path>', 'a file of Helm values, or - for standard input, whose presets the manifests may name');
 }
 
 /** On the top command, so that they may stand before or after the subcommand. */

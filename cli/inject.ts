@@ -1,6 +1,7 @@
 /** `podtls inject`: the webhook's own decision, applied to files. */
 import type { Document } from 'yaml';
 import { parseAnnotations } from '../shared/annotations/parse.ts';
+import type { Presets } from '../shared/annotations/presets.ts';
 import { INJECT_ANNOTATION, isExemptNamespace } from '../shared/contract/names.ts';
 import { InvalidValue } from '../shared/values/errors.ts';
 import { DEFAULT_INJECTION } from '../webhook/default-settings.ts';
@@ -22,8 +23,8 @@ export interface InjectFlags {
   warningsAsErrors?: boolean;
 }
 
-export function injectFiles(files: TextFile[], flags: InjectFlags): Outcome {
-  const settings = { ...DEFAULT_INJECTION, image: flags.image, namespace: flags.podtlsNamespace };
+export function injectFiles(files: TextFile[], flags: InjectFlags, presets: Presets = {}): Outcome {
+  const settings = { ...DEFAULT_INJECTION, image: flags.image, namespace: flags.podtlsNamespace, presets };
   const { documents, manifests, errors } = readManifests(files);
   const warnings: string[] = [];
   const notes: string[] = [];
@@ -32,7 +33,7 @@ export function injectFiles(files: TextFile[], flags: InjectFlags): Outcome {
     const { place, tree, object, template, flaw } = manifest;
     const warn = (text?: string): unknown =>
       text && (flags.warningsAsErrors ? errors : warnings).push(`${place}: ${text}`);
-    const elsewhere = checkElsewhere(manifest);
+    const elsewhere = checkElsewhere(manifest, presets);
     errors.push(...elsewhere.errors.map((text) => `${place}: ${text}`));
     for (const text of [flaw, ...elsewhere.warnings]) warn(text);
     if (!template) continue;
@@ -43,7 +44,7 @@ export function injectFiles(files: TextFile[], flags: InjectFlags): Outcome {
     warn(isIgnored ? exemptNamespace(namespace) : missedOptIn(pod.metadata, object.metadata));
     try {
       const patch = inject(pod, namespace, settings);
-      if (!isIgnored) notes.push(...presetNotes(pod).map((note) => `${place}: ${note}`));
+      if (!isIgnored) notes.push(...presetNotes(pod, presets).map((note) => `${place}: ${note}`));
       patchTree(tree, path, patch);
       if (patch.length > 0) changed.add(tree);
     } catch (error) {
@@ -60,8 +61,8 @@ export function injectFiles(files: TextFile[], flags: InjectFlags): Outcome {
   return { exitCode: EXIT.ok, stdout, notes, warnings };
 }
 
-function presetNotes({ metadata }: Pod): string[] {
-  return (parseAnnotations(metadata?.annotations)?.credentials ?? []).flatMap(({ name, preset }) =>
+function presetNotes({ metadata }: Pod, presets: Presets): string[] {
+  return (parseAnnotations(metadata?.annotations, presets)?.credentials ?? []).flatMap(({ name, preset }) =>
     preset ? presetLines(name, preset).map((line) => `the preset ${preset.app} sets ${line}`) : [],
   );
 }

@@ -1,5 +1,5 @@
 import { annotationKey } from '../shared/annotations/credential.ts';
-import { PRESET_OPTIONS } from '../shared/annotations/presets/preset.ts';
+import { PRESET_OPTIONS } from '../shared/annotations/presets.ts';
 import type { AppliedPreset } from '../shared/contract/sidecar-config.ts';
 
 /** What a preset set, as the annotations that would do the same. */

@@ -18,6 +18,7 @@ import { addFileFlags, addGlobalFlags, checked, nameOf, outputFlag, podtlsNamesp
 import { type InjectFlags, injectFiles } from './inject.ts';
 import { type FileFlags, readFiles } from './manifests/files.ts';
 import { EXIT, Failure, type Outcome } from './outcome.ts';
+import { type PresetFlags, readPresetsFlag } from './presets-file.ts';
 import { printRotation } from './rotate/print.ts';
 import { classCa, servingCa } from './rotate/rotatable-ca.ts';
 import type { RotateFlags } from './rotate/rotate.ts';
@@ -113,12 +114,14 @@ function addInject(program: Command, host: Host): void {
       'after',
       examples(
         'podtls inject -f app.yaml',
+        'helm get values podtls -n podtls | podtls inject -f app.yaml --presets -',
         'helm template ./app | podtls inject -f - --warnings-as-errors > /dev/null',
       ),
     )
     .action(async (_options, command: Command) => {
-      const flags = command.optsWithGlobals<InjectFlags & FileFlags>();
-      host.finish(injectFiles(await readFiles(flags, host.stdin), flags));
+      const flags = command.optsWithGlobals<InjectFlags & FileFlags & PresetFlags>();
+      const presets = await readPresetsFlag(flags, host.stdin);
+      host.finish(injectFiles(await readFiles(flags, host.stdin), flags, presets));
     });
 }
 
@@ -205,16 +208,16 @@ function addDemo(program: Command, host: Host): void {
     .description('run podtls on loopback, with no cluster; with -f, show what your pods would get')
     .addHelpText('after', examples('podtls demo', 'podtls demo -f app.yaml -f class.yaml'))
     .action(async (_options, command: Command) => {
-      const {
-        filename,
-        recursive,
-        namespace = 'default',
-      } = command.optsWithGlobals<Partial<FileFlags> & { namespace?: string }>();
+      const flags = command.optsWithGlobals<Partial<FileFlags> & PresetFlags & { namespace?: string }>();
+      const { filename, recursive, namespace = 'default' } = flags;
+      if (flags.presets && !filename)
+        throw new Failure(EXIT.usage, '--presets needs -f, with the manifests that name them');
+      const presets = await readPresetsFlag(flags, host.stdin);
       const files = filename && (await readFiles({ filename, recursive }, host.stdin));
       // Loaded late, since no other command needs the servers.
       const [{ runDemo }, { preview }] = await Promise.all([import('./demo/demo.ts'), import('./demo/preview.ts')]);
       const signal = host.interruption();
-      host.finish(await (files ? preview(files, namespace, host.say, signal) : runDemo(host.say, signal)));
+      host.finish(await (files ? preview(files, namespace, host.say, signal, presets) : runDemo(host.say, signal)));
     });
 }
 

@@ -7,6 +7,7 @@ import { startIssuer } from '../issuer/issuer.ts';
 import type { IssuerSettings } from '../issuer/runtime/settings.ts';
 import { CLASSES, DEPLOYMENTS, SECRETS, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
 import { fromBase64 } from '../kube/secrets.ts';
+import type { Presets } from '../shared/annotations/presets.ts';
 import { DEFAULT_CLASS, WEBHOOK_SECRET, WEBHOOK_SERVICE } from '../shared/contract/names.ts';
 import { type Clock, systemClock } from '../shared/process/clock.ts';
 import { startCache, type WebhookCache } from '../webhook/cluster-facts.ts';
@@ -16,6 +17,7 @@ import { eventually } from './eventually.ts';
 import { MemoryCluster } from './memory-cluster.ts';
 
 export interface LocalOptions {
+  presets?: Presets;
   /** Pass one to run several issuers on it. */
   cluster?: MemoryCluster;
   settings?: Partial<IssuerSettings>;
@@ -98,7 +100,7 @@ export async function startLocalPodtls(options: LocalOptions = {}): Promise<Loca
       fail("the webhook's serving Secret is missing"),
   );
   const tls = { cert: fromBase64(data?.['tls.crt']), key: fromBase64(data?.['tls.key']) };
-  const injection = { ...DEFAULT_INJECTION, namespace, eviction: settings.eviction };
+  const injection = { ...DEFAULT_INJECTION, namespace, eviction: settings.eviction, presets: options.presets ?? {} };
   const factsFor = (name: string) => cache.factsFor(name);
   const webhook = createWebhookServer({
     settings: injection,

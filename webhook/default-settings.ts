@@ -14,4 +14,5 @@ export const DEFAULT_INJECTION: InjectionSettings = {
   },
   eviction: true,
   readOnlyMounts: false,
+  presets: {},
 };

@@ -1,4 +1,5 @@
 import type { V1LimitRange, V1ResourceQuota } from '@kubernetes/client-node';
+import type { Presets } from '../shared/annotations/presets.ts';
 
 export interface ResourceDefaults {
   requests: { cpu: string; memory: string };
@@ -19,6 +20,8 @@ export interface InjectionSettings {
   eviction: boolean;
   /** Whether apps mount their files read-only, in which case a read leaves no access time. */
   readOnlyMounts: boolean;
+  /** The admin's own presets. */
+  presets: Presets;
 }
 
 /** What the webhook has read from the cluster, for a pod of one namespace. `podtls inject` has none of it. */

@@ -49,6 +49,10 @@ sidecar:
     limits: { cpu: 500m, memory: 96Mi }
     guaranteedCpu: 100m
 
+# Your own values of podtls.io/app, each with the options that it sets:
+#   base: { reload: "signal:HUP:server", verify-port: 8443 }
+presets: {}
+
 issuer:
   replicas: 2
   # Overrides parts of "image" for the issuer alone, as for the Kerberos or PKCS#11 variant.

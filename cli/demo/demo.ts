@@ -31,7 +31,7 @@ export function runDemo(say: Say, signal: AbortSignal): Promise<Outcome> {
   cluster.put(NAMESPACES, { metadata: { name: WEB.namespace, labels: { [INJECTION_LABEL]: INJECTION_ENABLED } } });
   cluster.put(SERVICES, { metadata: WEB, spec: { selector: WEB.labels } });
 
-  return withLocalPodtls(cluster, signal, async (createPod) => {
+  return withLocalPodtls({ cluster }, signal, async (createPod) => {
     tell(
       `The pod demo/web is created behind a Service, in a namespace labelled ${INJECTION_LABEL}=${INJECTION_ENABLED}.`,
       ...Object.entries(ANNOTATIONS).map(([key, value]) => `${key}: "${value}"`),

@@ -8,6 +8,7 @@ import { CLASSES, type CredentialClass, EVENTS, NAMESPACES } from '../../kube/re
 import { eventually } from '../../rig/eventually.ts';
 import type { LocalPod } from '../../rig/local-pod.ts';
 import { LOCAL_SETTINGS } from '../../rig/local-podtls.ts';
+import type { Presets } from '../../shared/annotations/presets.ts';
 import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { validityOf } from '../../shared/x509/certificate.ts';
@@ -34,7 +35,13 @@ const TIMEOUT_MS = 30_000;
 /** Only a real cluster's controllers end these. */
 const NEEDS_CONTROLLER = /^WaitingFor(Address|Listener):/;
 
-export async function preview(files: TextFile[], namespace: string, say: Say, signal: AbortSignal): Promise<Outcome> {
+export async function preview(
+  files: TextFile[],
+  namespace: string,
+  say: Say,
+  signal: AbortSignal,
+  presets: Presets = {},
+): Promise<Outcome> {
   const { manifests, errors } = readManifests(files);
   const world = buildWorld(manifests, namespace);
   errors.push(...world.errors);
@@ -45,7 +52,7 @@ export async function preview(files: TextFile[], namespace: string, say: Say, si
 
   say(STAND_IN_NOTE);
   say('Addresses are made up, no app is run, and a namespace that the files do not define counts as labelled.');
-  return withLocalPodtls(world.cluster, signal, async (createPod) => {
+  return withLocalPodtls({ cluster: world.cluster, presets }, signal, async (createPod) => {
     const show = (title: string, place: string, found: Finding): void => {
       say(section(title, found.rows).join('\n'));
       errors.push(...found.errors.map((error) => `${place}: ${error}`));

@@ -5,8 +5,7 @@ import { once } from 'node:events';
 import type { V1Pod } from '@kubernetes/client-node';
 import { admitPod } from '../../rig/admission.ts';
 import { LocalPod } from '../../rig/local-pod.ts';
-import { startLocalPodtls } from '../../rig/local-podtls.ts';
-import type { MemoryCluster } from '../../rig/memory-cluster.ts';
+import { type LocalOptions, startLocalPodtls } from '../../rig/local-podtls.ts';
 import { EXIT, type Outcome } from '../outcome.ts';
 
 export type Say = (line: string) => void;
@@ -17,12 +16,12 @@ export const STAND_IN_NOTE =
   'This runs the real webhook, issuer and sidecar on loopback. The cluster is a stand-in, in memory.';
 
 export async function withLocalPodtls(
-  cluster: MemoryCluster,
+  options: LocalOptions,
   signal: AbortSignal,
   story: (createPod: CreatePod) => Promise<Outcome>,
 ): Promise<Outcome> {
   const interrupted = once(signal, 'abort').then((): Outcome => ({ exitCode: EXIT.problem }));
-  const podtls = await startLocalPodtls({ cluster });
+  const podtls = await startLocalPodtls(options);
   const pods: LocalPod[] = [];
   const createPod: CreatePod = async (manifest) => {
     const admitted = await admitPod(podtls, manifest);

@@ -3,7 +3,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type CredentialRecord, recordOf, trimPod } from '../../issuer/index.ts';
 import { refOf } from '../../kube/cluster.ts';
-import { parseAnnotations } from '../../shared/annotations/parse.ts';
+import { namesOwnPreset, parseAnnotations } from '../../shared/annotations/parse.ts';
+import type { Presets } from '../../shared/annotations/presets.ts';
 import { INJECT_ANNOTATION, INJECTION_LABEL } from '../../shared/contract/names.ts';
 import { onceProgressOf } from '../../shared/contract/once.ts';
 import { REFUSALS } from '../../shared/contract/refusal.ts';
@@ -86,7 +87,9 @@ export function explain(evidence: Evidence, now: number): Report {
 
 function judgeBare({ pod, namespace, installation }: Evidence): Pick<Report, 'state' | 'problems'> {
   if (asksForInjection(pod)) {
-    const requests = requestsOf(pod.metadata?.annotations);
+    const { annotations } = pod.metadata ?? {};
+    // Only the webhook knows an admin's presets, and so whether the other annotations go with them.
+    const requests = namesOwnPreset(annotations) ? undefined : requestsOf(annotations, []);
     const invalid =
       requests instanceof InvalidValue ? [{ reason: 'InvalidAnnotation', message: requests.message }] : [];
     return { state: 'NotInjected', problems: [...whyNotInjected(pod, namespace, installation), ...invalid] };
@@ -166,7 +169,7 @@ function notesOn({ pod }: Evidence, { config, issuer, classes }: Injected): stri
   const frozen = config.credentials.map(({ request }) => request);
   const notes = {
     'The annotations have changed since the pod was created. Only a new pod will follow them.': !isDeepStrictEqual(
-      requestsOf(pod.metadata?.annotations),
+      requestsOf(pod.metadata?.annotations, config.credentials),
       frozen,
     ),
     'The names were not checked against the class, and those that only a class can allow are not shown.': [
@@ -177,10 +180,15 @@ function notesOn({ pod }: Evidence, { config, issuer, classes }: Injected): stri
   return Object.entries(notes).flatMap(([note, holds]) => (holds ? note : []));
 }
 
-/** Through JSON, as the webhook would freeze them. */
-function requestsOf(annotations: Record<string, string> | undefined): unknown {
+/** Through JSON, as the webhook would freeze them. An admin's presets are known only by what they set in this pod. */
+function requestsOf(annotations: Record<string, string> | undefined, frozen: CredentialConfig[]): unknown {
+  const presets: Presets = {};
+  for (const { app, options } of frozen.flatMap(({ preset }) => preset ?? []))
+    presets[app] = { ...presets[app], ...options };
   try {
-    return JSON.parse(JSON.stringify(parseAnnotations(annotations)?.credentials.map(({ request }) => request) ?? []));
+    return JSON.parse(
+      JSON.stringify(parseAnnotations(annotations, presets)?.credentials.map(({ request }) => request) ?? []),
+    );
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;
     return error;

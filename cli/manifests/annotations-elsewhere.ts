@@ -4,6 +4,7 @@
  */
 import { isMap, type YAMLMap } from 'yaml';
 import { parseAnnotations } from '../../shared/annotations/parse.ts';
+import type { Presets } from '../../shared/annotations/presets.ts';
 import { INJECT_ANNOTATION } from '../../shared/contract/names.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { missedOptIn, OUR_KEY } from '../opt-in.ts';
@@ -15,7 +16,7 @@ export interface Findings {
   warnings: string[];
 }
 
-export function checkElsewhere({ tree, path: base, object, template }: Manifest): Findings {
+export function checkElsewhere({ tree, path: base, object, template }: Manifest, presets: Presets): Findings {
   const found: Findings = { errors: [], warnings: [] };
   const patched = template && [...template.path, 'metadata', 'annotations'].join();
   for (const path of annotationMaps(object, [])) {
@@ -23,7 +24,7 @@ export function checkElsewhere({ tree, path: base, object, template }: Manifest)
     if ([...base, ...path].join() === patched || !isMap(map)) continue;
     const isOwn = path.join() === 'metadata,annotations';
     try {
-      const warning = isOwn ? checkOwn(map, !template && !isCustom(object)) : checkNested(map);
+      const warning = isOwn ? checkOwn(map, !template && !isCustom(object), presets) : checkNested(map, presets);
       if (warning) found.warnings.push(`${path.join('.')}: ${warning}`);
     } catch (error) {
       if (!(error instanceof InvalidValue)) throw error;
@@ -34,15 +35,15 @@ export function checkElsewhere({ tree, path: base, object, template }: Manifest)
   return found;
 }
 
-function checkNested(map: YAMLMap): string | undefined {
+function checkNested(map: YAMLMap, presets: Presets): string | undefined {
   const annotations = readTexts(map, 'annotation');
-  parseAnnotations(annotations);
+  parseAnnotations(annotations, presets);
   return missedOptIn({ annotations });
 }
 
 /** These may also be a class's or a Secret's, such as `podtls.io/rotate`. */
-function checkOwn(map: YAMLMap, makesNoPods: boolean): string | undefined {
-  const isOptedIn = parseAnnotations(readTexts(map, 'annotation')) !== undefined;
+function checkOwn(map: YAMLMap, makesNoPods: boolean, presets: Presets): string | undefined {
+  const isOptedIn = parseAnnotations(readTexts(map, 'annotation'), presets) !== undefined;
   return isOptedIn && makesNoPods ? `${INJECT_ANNOTATION} has no effect here: put it on each pod template` : undefined;
 }
 

@@ -20,6 +20,7 @@ const MAX_MIB = 16;
 export async function readFiles(
   { filename, recursive = false }: FileFlags,
   stdin: () => Readable,
+  usage = '-f takes a file, a folder, or - for standard input',
 ): Promise<TextFile[]> {
   if (filename.filter((name) => name === '-').length > 1) throw new Failure(EXIT.usage, 'give "-f -" only once');
   const files: TextFile[] = [];
@@ -30,10 +31,7 @@ export async function readFiles(
     } catch (error) {
       if (error instanceof Failure) throw error;
       const cause = messageOf(error).replace(/^E[A-Z]+: ([^,]*).*/s, '$1');
-      throw new Failure(
-        EXIT.usage,
-        `cannot read ${given}: ${cause}. -f takes a file, a folder, or - for standard input`,
-      );
+      throw new Failure(EXIT.usage, `cannot read ${given}: ${cause}. ${usage}`);
     }
   }
   return files;

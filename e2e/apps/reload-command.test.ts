@@ -67,3 +67,14 @@ test.concurrent('an image with no shell is explained', async () => {
   await eventually(async () => expect(await eventsOf(ns, 'app', 'ReloadNeedsShell')).toMatchObject([warning]), SLOWLY);
   expect(await explain(ns)).toMatch(/Problems\n(.+\n)* +ReloadNeedsShell +container podtls-reload cannot start/);
 });
+
+test.concurrent("a preset from the chart's values runs its command as the admin wrote it", async () => {
+  const ns = await (await sharedCluster()).namespace({ prefix: 'exec' });
+  await ns.startPod({
+    annotations: { 'podtls.io/app': 'base' },
+    container: { volumeMounts: [{ name: 'work', mountPath: '/work' }] },
+    spec: { volumes: [{ name: 'work', emptyDir: {} }] },
+  });
+  await eventually(async () => expect(await ns.readFile('app', '/work/said')).toBe('$(PODTLS_POD_NAME) $$\n'), SLOWLY);
+  expect(await explain(ns)).toMatch(/Preset +base, which sets/);
+});

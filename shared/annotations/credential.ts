@@ -13,6 +13,7 @@ import {
   withoutOwnCertificate,
 } from './options.ts';
 import { applyPreset } from './preset.ts';
+import type { Presets } from './presets.ts';
 import { methodOf } from './reload.ts';
 
 export interface Credential {
@@ -22,6 +23,8 @@ export interface Credential {
   /** The same with the defaults. */
   options: CredentialOptions;
   preset?: AppliedPreset;
+  /** The user that the preset takes the app's image to have. */
+  imageUser?: number;
   mountPath: string;
   onTrustChange: OnTrustChange;
   request: CredentialRequest;
@@ -47,8 +50,8 @@ export function sourceOf({ name, preset }: Pick<Credential, 'name' | 'preset'>, 
   return preset && option in preset.options ? `${key}, which ${annotationKey(name, 'app')}: ${preset.app} sets,` : key;
 }
 
-export function describeCredential(name: string, annotated: StatedOptions): Credential {
-  const { options: stated, preset } = applyPreset(annotated);
+export function describeCredential(name: string, annotated: StatedOptions, ownPresets: Presets): Credential {
+  const { options: stated, preset, imageUser } = applyPreset(annotated, ownPresets);
   checkConflicts({ name, stated, preset });
   const options = { ...DEFAULTS, ...stated };
   return {
@@ -56,6 +59,7 @@ export function describeCredential(name: string, annotated: StatedOptions): Cred
     stated,
     options,
     preset,
+    imageUser,
     mountPath: options['mount-path'] ?? defaultMountPath(name),
     onTrustChange: options['on-trust-change'] ?? (methodOf(options.reload).tellsApp ? 'reload' : 'none'),
     request: {

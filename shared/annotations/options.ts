@@ -13,16 +13,16 @@ import {
   type VerifyPort,
 } from '../contract/sidecar-config.ts';
 import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../contract/system-trust.ts';
+import { InvalidValue, quote } from '../values/errors.ts';
 import { KEY_TYPES, type KeyType } from '../x509/keys.ts';
 import { USAGES, type Usage } from '../x509/profile.ts';
-import { type App, PRESETS } from './presets/table.ts';
 import { proxyClients, proxyMaxConnections, proxyRoutes } from './proxy.ts';
 import { methodOf, RELOAD_METHODS, reload } from './reload.ts';
 import * as read from './values.ts';
 
 /** An option that is not optional here has a default in its declaration. */
 export interface CredentialOptions {
-  app?: App;
+  app?: string;
   class: string;
   names: string[];
   lifetime?: number;
@@ -88,11 +88,14 @@ type Declarations<Options> = {
     (Partial<Pick<Options, Name>> extends Pick<Options, Name> ? unknown : { default: Options[Name] });
 };
 
+const MAX_VALUE_LENGTH = 16_384;
+
 const always = (): boolean => true;
 
 /** Set as `podtls.io/OPTION` for the default credential, and as `NAME.podtls.io/OPTION` for a further one. */
 export const CREDENTIAL_OPTIONS: Declarations<CredentialOptions> = {
-  app: { read: read.keyword(Object.keys(PRESETS) as App[]) },
+  // The names depend on the installation, so the parser reads this one with `presetName`.
+  app: { read: String },
   class: { read: read.objectName, default: DEFAULT_CLASS, servesProxy: true },
   hosts: {
     read: read.objectName,
@@ -192,6 +195,17 @@ export const POD_OPTIONS: Declarations<PodOptions> = {
   'memory-request': { read: read.memory },
   'memory-limit': { read: read.memory },
 };
+
+/** `subject` names the place of the text, for the message. */
+export function readValue<T>(subject: string, text: string, { read, isVerbatim }: Declaration<T>): T | undefined {
+  try {
+    if (text.length > MAX_VALUE_LENGTH) throw new InvalidValue(`expected at most ${MAX_VALUE_LENGTH} characters`);
+    return read(isVerbatim?.(text) ? text : text.trim().replace(/,$/, '').trimEnd());
+  } catch (error) {
+    if (!(error instanceof InvalidValue)) throw error;
+    throw new InvalidValue(`${subject} has the value ${quote(text)}: ${error.message}`);
+  }
+}
 
 /** Each option of `declarations` that has a value in `options`, in the order of the declarations. */
 export function declaredValues<Name extends string>(

@@ -1,9 +1,18 @@
 import { DEFAULT_CREDENTIAL, INJECT_ANNOTATION, LIMITS, RECORD_ANNOTATION } from '../contract/names.ts';
 import { isDnsLabel } from '../values/dns.ts';
-import { InvalidValue, quote } from '../values/errors.ts';
+import { InvalidValue } from '../values/errors.ts';
 import { nearest } from '../values/nearest.ts';
 import { annotationKey, type Credential, describeCredential, sourceOf } from './credential.ts';
-import { CREDENTIAL_OPTIONS, type Declaration, declaredValues, POD_OPTIONS, type PodOptions } from './options.ts';
+import {
+  CREDENTIAL_OPTIONS,
+  type Declaration,
+  declaredValues,
+  POD_OPTIONS,
+  type PodOptions,
+  readValue,
+} from './options.ts';
+import { presetName } from './preset.ts';
+import { BUILT_IN_PRESETS, type Presets } from './presets.ts';
 
 export interface PodRequest {
   options: PodOptions;
@@ -17,10 +26,12 @@ const OUR_KEY = /^(?:(.*)\.)?podtls\.io\/(.*)$/i;
 const ALL_OPTIONS: Declarations = { ...CREDENTIAL_OPTIONS, ...POD_OPTIONS };
 /** A credential's name is part of a volume's, which has 63 characters at most. */
 const MAX_NAME_LENGTH = 40;
-const MAX_VALUE_LENGTH = 16_384;
 
 /** What a pod asks for, or undefined if it has not opted in. Throws InvalidValue, naming the annotation. */
-export function parseAnnotations(annotations: Record<string, string> = {}): PodRequest | undefined {
+export function parseAnnotations(
+  annotations: Record<string, string> = {},
+  ownPresets: Presets = {},
+): PodRequest | undefined {
   if (!optsIn(annotations)) return undefined;
 
   const defaults: Record<string, unknown> = {};
@@ -29,7 +40,8 @@ export function parseAnnotations(annotations: Record<string, string> = {}): PodR
     const [, name, option] = OUR_KEY.exec(key) ?? [];
     // The issuer writes the record, and a copy of a running pod still has it.
     if (option === undefined || key === RECORD_ANNOTATION) continue;
-    const value = readValue(key, text, declarationOf(key, name, option));
+    const declaration = declarationOf(key, name, option);
+    const value = readValue(`annotation ${key}`, text, option === 'app' ? presetName(ownPresets) : declaration);
     if (name === undefined) defaults[option] = value;
     else further.set(name, { ...further.get(name), [option]: value });
   }
@@ -38,8 +50,10 @@ export function parseAnnotations(annotations: Record<string, string> = {}): PodR
       `the annotations declare ${further.size + 1} credentials with the default one; at most ${LIMITS.credentialsPerPod} are allowed`,
     );
   }
-  const others = [...further.keys()].sort().map((name) => describeCredential(name, further.get(name) ?? {}));
-  const credentials = [describeCredential(DEFAULT_CREDENTIAL, defaults), ...others];
+  const others = [...further.keys()]
+    .sort()
+    .map((name) => describeCredential(name, further.get(name) ?? {}, ownPresets));
+  const credentials = [describeCredential(DEFAULT_CREDENTIAL, defaults, ownPresets), ...others];
   if (defaults.mode === 'once') checkOnce(defaults, credentials);
   return { options: defaults, credentials };
 }
@@ -47,7 +61,14 @@ export function parseAnnotations(annotations: Record<string, string> = {}): PodR
 /** Throws InvalidValue for a value that is neither true nor false. */
 export function optsIn(annotations: Record<string, string> = {}): boolean {
   const inject = annotations[INJECT_ANNOTATION];
-  return inject !== undefined && readValue(INJECT_ANNOTATION, inject, POD_OPTIONS.inject) === true;
+  return inject !== undefined && readValue(`annotation ${INJECT_ANNOTATION}`, inject, POD_OPTIONS.inject) === true;
+}
+
+/** Whether a credential names a preset that is not built in. */
+export function namesOwnPreset(annotations: Record<string, string> = {}): boolean {
+  return Object.entries(annotations).some(
+    ([key, text]) => OUR_KEY.exec(key)?.[2] === 'app' && !Object.hasOwn(BUILT_IN_PRESETS, text.trim().toLowerCase()),
+  );
 }
 
 function declarationOf(key: string, name: string | undefined, option: string): Declaration {
@@ -62,16 +83,6 @@ function declarationOf(key: string, name: string | undefined, option: string): D
   const meant = nearest(option, Object.keys(ALL_OPTIONS)) ?? '';
   const prefix = name !== undefined && meant in CREDENTIAL_OPTIONS ? `${name}.` : '';
   throw new InvalidValue(`annotation ${key} is unknown; the nearest known one is ${prefix}podtls.io/${meant}`);
-}
-
-function readValue<T>(key: string, text: string, { read, isVerbatim }: Declaration<T>): T | undefined {
-  try {
-    if (text.length > MAX_VALUE_LENGTH) throw new InvalidValue(`expected at most ${MAX_VALUE_LENGTH} characters`);
-    return read(isVerbatim?.(text) ? text : text.trim().replace(/,$/, '').trimEnd());
-  } catch (error) {
-    if (!(error instanceof InvalidValue)) throw error;
-    throw new InvalidValue(`annotation ${key} has the value ${quote(text)}: ${error.message}`);
-  }
 }
 
 /** Throws InvalidValue for an option that needs a process in the pod after the app has started. */

@@ -4,8 +4,8 @@ import { reissue } from '../sidecar/app/app.ts';
 import { startRig } from '../support/rig.ts';
 import { serveApi } from './stand-in-api.ts';
 
-async function setUp() {
-  const rig = await startRig();
+async function setUp(options = {}) {
+  const rig = await startRig(options);
   for (const name of ['podtls-issuer', 'podtls-webhook']) {
     const spec = { replicas: 2, template: {} };
     rig.cluster.put(DEPLOYMENTS, { metadata: { namespace: 'podtls', name }, spec, status: { readyReplicas: 2 } });
@@ -70,6 +70,18 @@ test('explain shows what a preset set', async () => {
   expect((await api.run('explain', 'web')).stdout).toMatch(
     /Preset +etcd, which sets\n +podtls.io\/verify-port: 2379,2380\n/,
   );
+});
+
+test("explain finds no fault in a pod that names an admin's preset, with a sidecar or without", async () => {
+  const { rig, api } = await setUp({ presets: { base: { lifetime: '2h' } } });
+  const { pod } = await rig.createPod({ annotations: { app: 'base' } });
+  const { namespace, annotations } = pod.metadata;
+  rig.cluster.put(PODS, { metadata: { namespace, name: 'old', annotations }, spec: { containers: [] } });
+  const [injected, bare] = await Promise.all([api.run('explain', 'web'), api.json('explain', 'old')]);
+  expect(injected.stdout).toMatch(/Preset +base, which sets\n +podtls.io\/lifetime: 2h\n/);
+  expect(injected.stdout).not.toContain('annotations have changed');
+  expect(bare.state).toBe('NotInjected');
+  expect(bare.problems.map(({ reason }) => reason)).not.toContain('InvalidAnnotation');
 });
 
 test('a pod older than podtls, and an unlabelled namespace, are told as such', async () => {

@@ -30,7 +30,7 @@ export function injectAsJson(pod: Pod, namespace: string, context: InjectionCont
 
 function buildPatch(pod: Pod, namespace: string, context: InjectionContext): Operation[] {
   if (isExemptNamespace(namespace, context.namespace)) return [];
-  const request = parseAnnotations(pod.metadata?.annotations);
+  const request = parseAnnotations(pod.metadata?.annotations, context.presets);
   if (!request) return [];
 
   const { spec } = pod;

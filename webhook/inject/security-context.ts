@@ -2,8 +2,6 @@
 import type { V1Container, V1PodSpec, V1SecurityContext } from '@kubernetes/client-node';
 import { sourceOf } from '../../shared/annotations/credential.ts';
 import type { PodRequest } from '../../shared/annotations/parse.ts';
-import type { Preset } from '../../shared/annotations/presets/preset.ts';
-import { PRESETS } from '../../shared/annotations/presets/table.ts';
 import { methodOf } from '../../shared/annotations/reload.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { appContainerOf } from './pod.ts';
@@ -52,14 +50,13 @@ export function chooseIdentity(
 /** For a preset that needs the app's user: the one that its container states, or else that of the stock image. */
 function presetUser(spec: V1PodSpec, { credentials }: PodRequest): number | undefined {
   for (const credential of credentials) {
-    const { app, reload } = credential.options;
-    const { user: stockUser }: Partial<Preset> = app ? PRESETS[app] : {};
-    if (stockUser === undefined) continue;
+    const { imageUser, options } = credential;
+    if (imageUser === undefined) continue;
     const stated = { ...spec.securityContext, ...appContainerOf(spec, credential)?.securityContext };
     // A stock image that is started as root changes to its own user.
-    const user = stated.runAsUser || stockUser;
+    const user = stated.runAsUser || imageUser;
     // The sidecar runs as root only if it has to send a signal to an app that is root.
-    if (user !== 0 || (methodOf(reload).signalsProcess && !stated.runAsNonRoot)) return user;
+    if (user !== 0 || (methodOf(options.reload).signalsProcess && !stated.runAsNonRoot)) return user;
   }
   return undefined;
 }

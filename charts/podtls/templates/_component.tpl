@@ -70,7 +70,8 @@ spec:
           {{- end }}
           env:
             - name: PODTLS_SETTINGS
-              value: {{ toJson $settings | quote }}
+              {{- /* The kubelet would expand $(NAME) and $$ in a preset's command. */}}
+              value: {{ toJson $settings | replace "$" "\\u0024" | quote }}
             - { name: PODTLS_POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
             - { name: PODTLS_POD_UID, valueFrom: { fieldRef: { fieldPath: metadata.uid } } }
             {{- range $values.extraEnv }}

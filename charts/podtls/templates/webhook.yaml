@@ -1,4 +1,8 @@
 {{- $resources := .Values.sidecar.resources -}}
+{{- $presets := dict -}}
+{{- range $name, $options := .Values.presets -}}
+{{- if kindIs "map" $options }}{{ $_ := set $presets $name (include "podtls.strings" $options | fromJson) }}{{ end -}}
+{{- end -}}
 {{- $injection := dict
   "namespace" (include "podtls.namespace" .)
   "image" (include "podtls.image" (list . dict))
@@ -6,6 +10,7 @@
   "imagePullSecrets" (include "podtls.secretNames" .Values.sidecar.imagePullSecrets | fromJsonArray)
   "eviction" (include "podtls.eviction" . | eq "true")
   "readOnlyMounts" (.Values.sidecar.readOnlyMounts | default false)
+  "presets" $presets
   "resources" (dict
     "requests" (dict "cpu" (toString $resources.requests.cpu) "memory" (toString $resources.requests.memory))
     "limits" (dict "cpu" (toString $resources.limits.cpu) "memory" (toString $resources.limits.memory))

@@ -1,15 +1,16 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { expect, test } from 'vitest';
-import { PRESETS } from '../../../shared/annotations/presets/table.ts';
-import { configOf, injected, podWith } from '../../support/injection.ts';
+import { describe, expect, test } from 'vitest';
+import { BUILT_IN_PRESETS } from '../../../shared/annotations/presets.ts';
+import { configOf, injected, podWith, sidecarOf } from '../../support/injection.ts';
 
-const APPS = Object.keys(PRESETS);
+const APPS = Object.keys(BUILT_IN_PRESETS);
 const frozen = (annotations, index = 0) =>
   configOf(injected(podWith({ securityContext: { runAsUser: 1000 } }, annotations))).credentials[index];
 
 test.each(APPS)('the preset %s does what its annotations would, and has an example', (app) => {
   const { preset, ...rest } = frozen({ app });
-  expect(preset).toEqual({ app, options: PRESETS[app].options });
+  const { 'run-as-user': _, ...options } = BUILT_IN_PRESETS[app];
+  expect(preset).toEqual({ app, options });
   expect(rest).toEqual(frozen(preset.options));
   const examples = readdirSync('examples', { recursive: true }).filter((path) => path.endsWith('.yaml'));
   expect(examples.some((path) => readFileSync(`examples/${path}`, 'utf8').includes(`/app: ${app}\n`))).toBe(true);
@@ -61,4 +62,35 @@ test.each([
   [{ 'reload-container': 'app' }, 'only exec:COMMAND'],
 ])('%j is refused', (annotations, reason) => {
   expect(() => frozen(annotations)).toThrow(reason);
+});
+
+describe("an admin's own preset", () => {
+  const presets = {
+    base: { reload: 'signal:HUP:server', 'mount-path': '/tls', lifetime: '2h', 'run-as-user': '1001' },
+    nginx: { reload: 'evict' },
+    broken: { 'verify-grace': '2d' },
+  };
+  const podOf = (annotations) => injected(podWith({}, annotations), { presets });
+
+  test('sets its options and the user, and gives way to the pod', () => {
+    const pod = podOf({ app: 'Base', lifetime: '1h' });
+    expect(configOf(pod).credentials[0]).toMatchObject({
+      reload: { signal: 'SIGHUP', process: 'server' },
+      request: { lifetimeSeconds: 3600 },
+    });
+    expect(pod.spec.containers[0].volumeMounts[0].mountPath).toBe('/tls');
+    expect(sidecarOf(pod).securityContext.runAsUser).toBe(1001);
+  });
+
+  test('takes the place of a built-in one of its name, whole', () => {
+    expect(configOf(podOf({ app: 'nginx' })).credentials[0].preset.options).toEqual({ reload: 'evict' });
+  });
+
+  test('is listed for a name that is unknown, also one that every object has', () => {
+    expect(() => podOf({ app: 'constructor' })).toThrow('expected one of base, broken, etcd');
+  });
+
+  test('with a bad value refuses the pods that name it, and says where the value is', () => {
+    expect(() => podOf({ app: 'broken' })).toThrow('option verify-grace of the preset broken has the value "2d"');
+  });
 });
