@@ -73,6 +73,7 @@ export const BUILT_IN_PRESETS: Presets = {
   nginx: { reload: 'signal:HUP:nginx', 'verify-port': '443', 'on-trust-change': 'reload', 'run-as-user': '0' },
   // PostgreSQL insists on a key that only its own user can read. That user is 999 in the Debian image, and 70 in Alpine's.
   postgresql: {
+    'key-mode': '0400',
     reload: 'signal:HUP:postgres',
     'verify-port': '5432/postgres',
     'on-trust-change': 'reload',

@@ -9,6 +9,8 @@ import { appContainerOf } from './pod.ts';
 export interface SidecarIdentity {
   securityContext: V1SecurityContext;
   keyMode: number;
+  /** The sidecar's user, if only a preset says that the app has it. */
+  assumedUser?: number;
 }
 
 const IMAGE_USER = 65_532;
@@ -20,22 +22,25 @@ export function chooseIdentity(
   request: PodRequest,
   imposed?: V1SecurityContext,
 ): SidecarIdentity {
-  const appUser = request.options['run-as-user'] ?? sharedNonRootUser(spec, containers) ?? presetUser(spec, request);
+  const statedUser = request.options['run-as-user'] ?? sharedNonRootUser(spec, containers);
+  const { user: appUser, isAssumed } = statedUser === undefined ? presetUser(spec, request) : { user: statedUser };
   const signalling = request.credentials.find(({ options }) => methodOf(options.reload).signalsProcess);
   if (signalling && appUser === undefined) {
     throw new InvalidValue(
       `annotation ${sourceOf(signalling, 'reload')} sends a signal, which needs the user ID of its target: ` +
-        'give every container the same non-root runAsUser, or set podtls.io/run-as-user ("0" for a process that runs as root)',
+        'give every container the same non-root runAsUser, or set podtls.io/run-as-user to the user that the process has once it runs ("0" only if it stays root)',
     );
   }
   // With no UID of its own the sidecar takes the pod's, the platform's or the image's. It must not inherit root.
   const runAsUser = appUser ?? (spec.securityContext?.runAsUser === 0 ? IMAGE_USER : undefined);
-  const sharedMode = spec.securityContext?.fsGroup === undefined ? 0o644 : 0o640;
   const actualUser = imposed ? (imposed.runAsUser ?? spec.securityContext?.runAsUser) : runAsUser;
   // OpenShift's anyuid refuses any seccomp profile, and Pod Security `restricted` demands one, so we follow the pod.
   const usesSeccomp = [spec, ...containers].some(({ securityContext }) => securityContext?.seccompProfile);
+  // An image may have another user than its preset assumes, and an app that starts as root may become anyone.
+  const isReaderKnown = Boolean(appUser) && !isAssumed && appUser === actualUser;
   return {
-    keyMode: appUser !== undefined && appUser === actualUser ? 0o600 : sharedMode,
+    keyMode: isReaderKnown ? 0o600 : sharedKeyMode(spec, containers),
+    assumedUser: isAssumed ? appUser : undefined,
     securityContext: {
       runAsUser,
       runAsNonRoot: runAsUser !== 0,
@@ -47,8 +52,17 @@ export function chooseIdentity(
   };
 }
 
+/** As in a Secret volume, unless every container is sure to keep the fsGroup. A process that drops root loses its groups. */
+function sharedKeyMode({ securityContext: pod }: V1PodSpec, containers: V1Container[]): number {
+  const staysInGroup = ({ securityContext }: V1Container): boolean => {
+    const { runAsUser, runAsNonRoot } = { ...pod, ...securityContext };
+    return Boolean(runAsUser || runAsNonRoot);
+  };
+  return pod?.fsGroup !== undefined && containers.every(staysInGroup) ? 0o640 : 0o644;
+}
+
 /** For a preset that needs the app's user: the one that its container states, or else that of the stock image. */
-function presetUser(spec: V1PodSpec, { credentials }: PodRequest): number | undefined {
+function presetUser(spec: V1PodSpec, { credentials }: PodRequest): { user?: number; isAssumed?: boolean } {
   for (const credential of credentials) {
     const { imageUser, options } = credential;
     if (imageUser === undefined) continue;
@@ -56,9 +70,10 @@ function presetUser(spec: V1PodSpec, { credentials }: PodRequest): number | unde
     // A stock image that is started as root changes to its own user.
     const user = stated.runAsUser || imageUser;
     // The sidecar runs as root only if it has to send a signal to an app that is root.
-    if (user !== 0 || (methodOf(options.reload).signalsProcess && !stated.runAsNonRoot)) return user;
+    if (user !== 0 || (methodOf(options.reload).signalsProcess && !stated.runAsNonRoot))
+      return { user, isAssumed: !stated.runAsUser };
   }
-  return undefined;
+  return {};
 }
 
 function sharedNonRootUser(spec: V1PodSpec, containers: V1Container[]): number | undefined {

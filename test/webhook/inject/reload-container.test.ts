@@ -100,11 +100,11 @@ test("the reload container's start says nothing about when the app read its root
 });
 
 test.each([
-  ['nginx', {}, 0],
-  ['nginx', { runAsUser: 101 }, 101],
-  ['haproxy', {}, 99],
-  ['postgresql', { runAsUser: 0 }, 999],
-])('the preset %s with %j has the sidecar run as %i', (app, securityContext, user) => {
+  ['nginx', {}, 0, 0o444],
+  ['nginx', { runAsUser: 101 }, 101, 0o400],
+  ['haproxy', {}, 99, 0o444],
+  ['postgresql', { runAsUser: 0 }, 999, 0o400],
+])('the preset %s with %j has the sidecar run as %i', (app, securityContext, user, mode) => {
   const pod = injected(
     podWith(
       {
@@ -116,7 +116,7 @@ test.each([
       { app },
     ),
   );
-  expect([sidecarOf(pod).securityContext.runAsUser, configOf(pod).credentials[0].keyMode]).toEqual([user, 0o400]);
+  expect([sidecarOf(pod).securityContext.runAsUser, configOf(pod).credentials[0].keyMode]).toEqual([user, mode]);
 });
 
 test('a preset never makes the sidecar root in a pod that forbids it, or that gets no signal', () => {

@@ -6,7 +6,10 @@ const as = (...users) => users.map((runAsUser, index) => ({ name: `c${index}`, s
 
 test.each([
   ['no UID', {}, {}, undefined, 0o444],
-  ['no UID but an fsGroup', { securityContext: { fsGroup: 5 } }, {}, undefined, 0o440],
+  ['an fsGroup, which an image that drops root loses', { securityContext: { fsGroup: 5 } }, {}, undefined, 0o444],
+  ['an fsGroup and no root', { securityContext: { fsGroup: 5, runAsNonRoot: true } }, {}, undefined, 0o440],
+  ['an fsGroup and two UIDs', { securityContext: { fsGroup: 5 }, containers: as(70, 71) }, {}, undefined, 0o440],
+  ['an fsGroup and a root container', { securityContext: { fsGroup: 5 }, containers: as(70, 0) }, {}, undefined, 0o444],
   ['a pod-level UID', { securityContext: { runAsUser: 1000770000 } }, {}, 1000770000, 0o400],
   ['one UID on each container', { containers: as(70, 70) }, {}, 70, 0o400],
   [
@@ -19,7 +22,7 @@ test.each([
   ['two UIDs', { containers: as(70, 71) }, {}, undefined, 0o444],
   ['pod-level root', { securityContext: { runAsUser: 0 } }, {}, 65532, 0o444],
   ['run-as-user', { containers: as(70, 71) }, { 'run-as-user': '71' }, 71, 0o400],
-  ['run-as-user 0', {}, { 'run-as-user': '0' }, 0, 0o400],
+  ['run-as-user 0', {}, { 'run-as-user': '0' }, 0, 0o444],
   ['key-mode', { containers: as(70) }, { 'key-mode': '0440' }, 70, 0o440],
 ])('user and key mode with %s', (_what, spec, annotations, user, mode) => {
   const pod = injected(podWith(spec, annotations));
