@@ -35,6 +35,8 @@ export interface RotationClient extends Client {
   port: number;
   /** For `openssl s_client`, such as `['-starttls', 'postgres']`. */
   args?: string[];
+  /** In place of OpenSSL, for a protocol that it does not speak. */
+  handshake?: typeof handshake;
 }
 
 /**
@@ -140,6 +142,45 @@ export async function throughRotation(example: RunningExample, client: RotationC
   await ns.delete('Pod', 'client');
 }
 
+/**
+ * The same for an app of one pod that never rereads its roots. The rotation must replace that pod once, and from then on
+ * no connection of the client may fail, through three renewals and the change to the new root.
+ */
+export async function throughRotationByReplacement(example: RunningExample, client: RotationClient): Promise<void> {
+  const { ns, className } = example;
+  const { cluster } = ns;
+  const [{ metadata, status }] = example.pods;
+  const { refusal } = client;
+  if (refusal) await expectStrangerRefused(ns, className, { ...client, refusal }, [status.podIP]);
+  const oldKey = new X509Certificate(await ns.trust(`class.${className}.crt`)).publicKey;
+  await cluster.patch('CredentialClass', className, { metadata: { annotations: { [ROTATE_ANNOTATION]: 'once' } } });
+  const pod = await eventually(async () => {
+    const [ready] = (await ns.list('Pod', { labelSelector: `app=${metadata.labels.app}` })).filter(isReady);
+    expect(ready.metadata.uid).not.toBe(metadata.uid);
+    return ready;
+  }, PATIENTLY);
+
+  const connections = await startClient(ns, className, client, [pod.status.podIP]);
+  const serials = new Set<string>();
+  await eventually(
+    async () => {
+      const [certificate] = await servedBy({ ...example, pods: [pod] }, client, connections);
+      serials.add(certificate?.serialNumber ?? '');
+      expect(serials.size).toBeGreaterThan(RENEWALS);
+      expect(certificate?.verify(oldKey)).toBe(false);
+      expect((await cluster.get('CredentialClass', className)).status.ca.stage).toBe('Steady');
+    },
+    { ...PATIENTLY, interval: 8000 },
+  );
+  const { total } = await connections.read();
+  await eventually(async () => (await connections.read()).total > total + 1, PATIENTLY);
+  expect((await connections.read()).failed).toEqual([]);
+  const now = await expectHealthy(ns, pod.metadata.name);
+  expect([now.metadata.uid, restartsOf(now)]).toEqual([pod.metadata.uid, restartsOf(pod)]);
+  expect(await ns.list('Event', { fieldSelector: 'reason=EvictedForTrust' })).toHaveLength(1);
+  await ns.delete('Pod', 'client');
+}
+
 /** Gives the pod once its condition `podtls.io/Healthy` is True. */
 export function expectHealthy(ns: Namespace, name: string): Promise<Manifest> {
   return eventually(async () => {
@@ -154,14 +195,14 @@ type Connections = Awaited<ReturnType<typeof startClient>>;
 
 async function servedBy(
   { ns, className, pods }: RunningExample,
-  { port, args }: RotationClient,
+  { port, args, handshake: shake = handshake }: RotationClient,
   connections: Connections,
 ) {
   const ca = await ns.trust(`class.${className}.crt`);
   const certificates: X509Certificate[] = [];
   for (const { status } of pods) {
     const identity = await connections.identity();
-    certificates.push(await handshake(ns.cluster, { host: status.podIP, port, args, ca, identity }));
+    certificates.push(await shake(ns.cluster, { host: status.podIP, port, args, ca, identity }));
   }
   return certificates;
 }

@@ -15,7 +15,7 @@ export interface Image {
 type Builder = (image: Image, work: string) => Promise<void>;
 
 const FOLDER = join(CACHE_DIR, 'images');
-const KEPT_ARCHIVES = 40;
+const KEPT_ARCHIVES = 64;
 
 /** The image that `key` stands for. It is built only if no run on this machine has built it yet. */
 export async function cachedImage(repository: string, key: string, build: Builder): Promise<Image> {

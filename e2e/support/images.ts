@@ -23,6 +23,8 @@ export interface ImageSpec {
   /** False leaves busybox out, and so the image has no shell. */
   shell?: boolean;
   env?: Record<string, string>;
+  /** What a Dockerfile's USER, ENTRYPOINT, CMD and STOPSIGNAL would set. */
+  config?: { User?: string; Entrypoint?: string[]; Cmd?: string[]; StopSignal?: string };
 }
 
 const PATH = '/usr/local/bin:/usr/sbin:/usr/bin:/nodejs/bin';
@@ -40,7 +42,7 @@ export function nodeImage(node = NODE_VERSION): Promise<Image> {
 
 const made = new Map<string, Promise<Image>>();
 
-/** An image made of this machine's programs, since the cluster can pull none. It has no entrypoint. */
+/** An image made of this machine's programs, since the cluster can pull none. */
 export function programImage(spec: ImageSpec): Promise<Image> {
   const key = digest(spec);
   const image = made.get(key) ?? make(spec);
@@ -65,7 +67,8 @@ async function make(spec: ImageSpec): Promise<Image> {
     for (const path of programs) root.link(`/usr/local/bin/${basename(path)}`, path);
     for (const path of ['/tmp', ...(spec.writable ?? [])]) root.writableFolder(path);
     for (const [path, text] of Object.entries({ ...accountFiles(spec.users), ...spec.files })) root.write(path, text);
-    await pack(image, work, { PATH, ...spec.env });
+    const Env = Object.entries({ PATH, ...spec.env }).map((pair) => pair.join('='));
+    await pack(image, work, { Env, ...spec.config });
   });
 }
 
@@ -79,7 +82,7 @@ function accountFiles(users: Record<string, number> = {}): Record<string, string
 }
 
 /** Turns `work`/root into a docker-archive of one layer. */
-async function pack({ name, archive }: Image, work: string, env: Record<string, string>): Promise<void> {
+async function pack({ name, archive }: Image, work: string, runtime: object): Promise<void> {
   const layer = join(work, 'layer.tar');
   await run(['tar', '-C', join(work, 'root'), '-cf', layer, '.']);
   const [hash] = (await run(['openssl', 'dgst', '-sha256', '-r', layer])).split(' ');
@@ -88,7 +91,7 @@ async function pack({ name, archive }: Image, work: string, env: Record<string, 
     os: 'linux',
     rootfs: { type: 'layers', diff_ids: [`sha256:${hash}`] },
     history: [{ created_by: 'e2e' }],
-    config: { Env: Object.entries(env).map((pair) => pair.join('=')) },
+    config: runtime,
   };
   const manifest = [{ Config: 'config.json', RepoTags: [name], Layers: ['layer.tar'] }];
   writeFileSync(join(work, 'config.json'), JSON.stringify(config));

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import type { Image } from './image-cache.ts';
 import { type ImageSpec, nodeImage, programImage } from './images.ts';
 import { tools } from './run.ts';
-import { goImage, jettySpec, nodeExporterImage, tomcatSpec } from './web-server-images.ts';
+import { goImage, httpdImage, jettySpec, nodeExporterImage, tomcatSpec } from './web-server-images.ts';
 
 const JARS = '/usr/share/java';
 
@@ -38,6 +38,25 @@ const IMAGES: Record<string, () => Promise<Image>> = {
   tomcat: async () => javaImage(await tomcatSpec()),
   jetty: async () => javaImage(await jettySpec()),
   golang: goImage,
+  httpd: httpdImage,
+  // It starts as root, and Mosquitto itself changes to the user of its name.
+  'eclipse-mosquitto': () =>
+    programImage({
+      name: 'eclipse-mosquitto',
+      programs: ['mosquitto', 'mosquitto_pub'],
+      users: { mosquitto: 1883 },
+      config: { Cmd: ['mosquitto', '-c', '/mosquitto/config/mosquitto.conf'] },
+    }),
+  nats: () =>
+    programImage({ name: 'nats', programs: ['nats-server'], shell: false, config: { Entrypoint: ['nats-server'] } }),
+  'edoburu/pgbouncer': () =>
+    programImage({
+      name: 'pgbouncer',
+      programs: ['pgbouncer'],
+      writable: ['/etc/pgbouncer'],
+      users: { postgres: 70 },
+      config: { User: 'postgres' },
+    }),
   'prom/node-exporter': nodeExporterImage,
   haproxy: () => programImage({ name: 'haproxy', programs: ['haproxy'] }),
   redis: () => programImage({ name: 'redis', programs: ['redis-server', 'redis-cli'] }),

@@ -1,4 +1,4 @@
-/** Stand-ins for the public images of Tomcat, Jetty, Go and the node exporter. */
+/** Stand-ins for the public images of httpd, Tomcat, Jetty, Go and the node exporter. */
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
@@ -10,6 +10,28 @@ import { CACHE_DIR, ROOT } from './settings.ts';
 
 const TOMCAT = '/usr/share/tomcat10';
 const JETTY = '/usr/share/jetty9';
+
+/** Debian calls the program apache2, and keeps its modules in another folder. */
+export async function httpdImage(): Promise<Image> {
+  await tools('apache2');
+  const modules = ['mpm_event', 'authz_core', 'dir', 'ssl'].map((name) => `/usr/lib/apache2/modules/mod_${name}.so`);
+  const start = `#!/bin/sh
+exec -a httpd apache2 -DFOREGROUND -d /usr/lib/apache2 -C 'PidFile /tmp/httpd.pid' -f /usr/local/apache2/conf/httpd.conf
+`;
+  return programImage({
+    name: 'httpd',
+    programs: ['apache2'],
+    paths: [...modules, await libgcc()],
+    files: { '/usr/local/bin/httpd-foreground': start, '/usr/local/apache2/htdocs/index.html': 'It works!\n' },
+    users: { 'www-data': 33 },
+    config: { Cmd: ['httpd-foreground'], StopSignal: 'SIGWINCH' },
+  });
+}
+
+/** glibc loads it only when a thread ends, so ldd does not list it. */
+async function libgcc(): Promise<string> {
+  return /\/\S+\/libgcc_s\.so\.1$/m.exec(await run(['/sbin/ldconfig', '-p']))?.[0] ?? '';
+}
 
 /** What to add to an image with Java. Debian keeps Tomcat's configuration apart from its home. */
 export async function tomcatSpec(): Promise<ImageSpec> {

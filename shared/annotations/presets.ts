@@ -64,13 +64,36 @@ export const BUILT_IN_PRESETS: Presets = {
   go: { 'verify-port': '8443', 'on-trust-change': 'watched' },
   // The image starts HAProxy in master-worker mode, where SIGUSR2 starts new workers and lets the old ones finish.
   haproxy: { reload: 'signal:USR2:haproxy', 'verify-port': '8443', 'on-trust-change': 'reload', 'run-as-user': '99' },
+  // The parent process is root, and rereads all files in a graceful restart.
+  httpd: { reload: 'signal:USR1:httpd', 'verify-port': '443', 'on-trust-change': 'reload', 'run-as-user': '0' },
   // The module ssl-reload rereads both stores when the keystore changes. Some releases resolve a link once, and would
   // then watch a folder that is gone.
   jetty: { format: 'pem,pkcs12', layout: 'files', 'verify-port': '8443', 'on-trust-change': 'watched' },
   mariadb: { reload: MARIADB_RELOAD, 'verify-port': '3306/mysql', 'on-trust-change': 'reload' },
   mongodb: { reload: MONGODB_RELOAD, 'verify-port': '27017', 'on-trust-change': 'reload' },
+  // The image starts as root, and Mosquitto becomes user 1883 before it reads its key. SIGHUP rereads no CAs.
+  mosquitto: {
+    reload: 'signal:HUP:mosquitto',
+    'verify-port': '8883',
+    'on-trust-change': 'evict',
+    'run-as-user': '1883',
+  },
+  // The image runs as root. SIGHUP rereads the configuration, and with it certificate, key and CAs.
+  nats: {
+    reload: 'signal:HUP:nats-server',
+    'verify-port': '4222/nats',
+    'on-trust-change': 'reload',
+    'run-as-user': '0',
+  },
   // The master process is root, and rereads certificates and client CAs on SIGHUP.
   nginx: { reload: 'signal:HUP:nginx', 'verify-port': '443', 'on-trust-change': 'reload', 'run-as-user': '0' },
+  // SIGHUP rereads the files for both sides. There is no official image, and 70 is the user of edoburu/pgbouncer.
+  pgbouncer: {
+    reload: 'signal:HUP:pgbouncer',
+    'verify-port': '6432/postgres',
+    'on-trust-change': 'reload',
+    'run-as-user': '70',
+  },
   // PostgreSQL insists on a key that only its own user can read. That user is 999 in the Debian image, and 70 in Alpine's.
   postgresql: {
     'key-mode': '0400',

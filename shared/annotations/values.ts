@@ -71,9 +71,11 @@ export function verifyPorts(text: string): VerifyPort[] | undefined {
 }
 
 function verifyPort(text: string): VerifyPort {
-  const [, number, protocol = 'tls'] = /^(\d+)\s*(?:\/\s*(postgres|mysql))?$/.exec(text.toLowerCase()) ?? [];
+  const [, number, protocol = 'tls'] = /^(\d+)\s*(?:\/\s*(postgres|mysql|nats))?$/.exec(text.toLowerCase()) ?? [];
   if (!number)
-    throw new InvalidValue('expected none, or a list of PORT, PORT/postgres or PORT/mysql, such as 8443,5432/postgres');
+    throw new InvalidValue(
+      'expected none, or a list of PORT, PORT/postgres, PORT/mysql or PORT/nats, such as 8443,5432/postgres',
+    );
   return { port: port(number), protocol: protocol as VerifyPort['protocol'] };
 }
 

@@ -47,7 +47,7 @@ export type OnTrustChange = (typeof ON_TRUST_CHANGE)[number];
 
 export interface VerifyPort {
   port: number;
-  protocol: 'tls' | 'postgres' | 'mysql';
+  protocol: 'tls' | 'postgres' | 'mysql' | 'nats';
 }
 
 /** What `podtls.io/app` set, as the texts of annotations. It is frozen only to be shown. */

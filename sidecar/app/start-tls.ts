@@ -13,6 +13,7 @@ export const PROTOCOLS: Record<VerifyPort['protocol'], Protocol> = {
   tls: {},
   postgres: { askForTls: askPostgres },
   mysql: { askForTls: askMysql, countsAsFailedLogin: true },
+  nats: { askForTls: awaitNatsGreeting },
 };
 
 const POSTGRES_SSL_REQUEST = Buffer.from('0000000804d2162f', 'hex');
@@ -55,4 +56,20 @@ async function readMysqlPacket(socket: Socket, signal: AbortSignal): Promise<Buf
 
 function notMysql(): Error {
   return new Error('the app does not greet as MySQL does');
+}
+
+const MAX_NATS_GREETING = 65_536;
+
+/** The server sends one line, and TLS starts without a request. */
+async function awaitNatsGreeting(socket: Socket, signal: AbortSignal): Promise<void> {
+  let received = '';
+  const options = { signal, close: ['end'] };
+  for await (const [chunk] of on(socket, 'data', options)) {
+    received += chunk;
+    if (!'INFO '.startsWith(received.slice(0, 5)) || received.length > MAX_NATS_GREETING) break;
+    if (!received.includes('\n')) continue;
+    if (/"tls_(?:required|available)":\s*true/.test(received)) return;
+    throw new Error('NATS has TLS turned off');
+  }
+  throw new Error('the app does not greet as NATS does');
 }

@@ -107,3 +107,27 @@ test.concurrent.for([
   );
   expect(connections).toBe(1);
 });
+
+test.concurrent('a nats port shows its certificate after a greeting that comes in pieces', async (t) => {
+  const pod = await (await startRig({}, t.onTestFinished)).startPod();
+  const server = createTcpServer({ noDelay: true }, (socket) => {
+    socket.on('error', () => {}).write('IN');
+    setImmediate(() =>
+      socket.write('FO {"tls_required":true} \r\n', () =>
+        new TLSSocket(socket, { isServer: true, ...filesOf(pod) }).on('error', () => {}).resume(),
+      ),
+    );
+  });
+  const port = await listen(server, t.onTestFinished);
+  expect(await servedCertificate(LOCAL_IPS, { port, protocol: 'nats' }, {})).toEqual(pod.certificate().raw);
+});
+
+test.concurrent.for([
+  ['INFO {"port":4222}\r\n', 'NATS has TLS turned off'],
+  ['SSH-2.0-OpenSSH\r\n', 'does not greet as NATS does'],
+  ['INFO {', 'does not greet as NATS does'],
+])('a nats port that says %j gives its own reason', async ([answer, reason], t) => {
+  const server = createTcpServer((socket) => socket.on('error', () => {}).end(answer));
+  const port = await listen(server, t.onTestFinished);
+  await expect(servedCertificate(['127.0.0.1'], { port, protocol: 'nats' }, {})).rejects.toThrow(reason);
+});
