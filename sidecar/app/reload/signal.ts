@@ -3,6 +3,7 @@ import { constants } from 'node:os';
 import { basename } from 'node:path';
 import type { ReloadOf } from '../../../shared/contract/sidecar-config.ts';
 import { PROBE_SCRIPT } from '../../../shared/contract/sidecar-config.ts';
+import { unique } from '../../../shared/values/list.ts';
 import type { ReloadMethod } from './method.ts';
 
 interface Process {
@@ -17,6 +18,8 @@ interface Process {
 
 /** Signals that are meant to end the app, so that it restarts on the new files. */
 const ENDING: NodeJS.Signals[] = ['SIGTERM', 'SIGINT', 'SIGQUIT'];
+const PLAIN_NAME = /^[-+.\w]{1,64}$/;
+const MAX_LISTED_NAMES = 12;
 
 export const signalReload: ReloadMethod<ReloadOf<'signal'>> = {
   attempt: async (setting) => signalTopmost(setting.process, setting.signal),
@@ -34,7 +37,8 @@ export function signalTopmost(name: string, signal: NodeJS.Signals): void {
     return above !== undefined && (isNamed(above) || hasNamedAncestor(above));
   };
   const topmost = [...processes.values()].filter((each) => isNamed(each) && !hasNamedAncestor(each));
-  if (topmost.length === 0) throw new Error(`no process named ${name} is running`);
+  if (topmost.length === 0)
+    throw new Error(`no process named ${name} is running${otherNames([...processes.values()])}`);
 
   // An app that is still starting has no handler yet, and the signal would kill it.
   const bit = 1n << BigInt(constants.signals[signal] - 1);
@@ -49,6 +53,15 @@ export function signalTopmost(name: string, signal: NodeJS.Signals): void {
       `the process ${name} runs as user ${user}, and only that user may signal it: set podtls.io/run-as-user to "${user}"`,
     );
   }
+}
+
+/** The names that a user could give in its place, from the oldest processes. A title that a program has set is no name, and may hold a secret. */
+function otherNames(processes: Process[]): string {
+  const names = unique(processes.toSorted((a, b) => a.pid - b.pid).flatMap(({ names }) => names)).filter((name) =>
+    PLAIN_NAME.test(name),
+  );
+  if (names.length === 0) return '';
+  return ` (the pod runs ${names.slice(0, MAX_LISTED_NAMES).sort().join(', ')}${names.length > MAX_LISTED_NAMES ? ' and more' : ''})`;
 }
 
 /** Leaves out the pod's pause process, the sidecar and its probe. */

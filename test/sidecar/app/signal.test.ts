@@ -37,6 +37,12 @@ describe.runIf(process.platform === 'linux')('a signal', () => {
     expect(() => signalTopmost(name, 'SIGHUP')).toThrow(`no process named ${name} is running`);
   });
 
+  test('to a name that no process has lists a few that exist, and no command line', () => {
+    expect(() => signalTopmost('nobody-has-this-name', 'SIGHUP')).toThrow(
+      /^no process named nobody-has-this-name is running \(the pod runs [-+.\w]+(, [-+.\w]+){0,11}( and more)?\)$/,
+    );
+  });
+
   test.runIf(process.getuid?.() === 0)("to another user's process names the annotation that fixes it", async () => {
     const name = `app-${randomBytes(12).toString('hex')}`;
     const child = spawn('sh', ['-c', 'read line'], { argv0: name, uid: 65_534, cwd: '/' });
