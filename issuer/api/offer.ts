@@ -39,6 +39,7 @@ export function decideOffer(context: ApiContext, live: LivePod, query: OfferCall
       grant: grantFor(authorized),
       probeRoots: authorized.probeRoots,
       app: appStatusOf(live.pod, query),
+      renewRequest: live.pod.renewRequest,
     };
     const version = digest(JSON.stringify(content));
     return { version, outcome: { version, ...content }, problems, reads };

@@ -3,6 +3,7 @@
 import type { V1ContainerStatus, V1Namespace, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
 import type { KubeObject } from '../../kube/cluster.ts';
 import type { Condition, Listener, PodListeners } from '../../kube/resources.ts';
+import { renewRequestOf } from '../../shared/contract/app-report.ts';
 import { HEALTHY_CONDITION, LIMITS, RECORD_ANNOTATION, SIDECAR_NAME } from '../../shared/contract/names.ts';
 import { type OnceProgress, onceProgressOf } from '../../shared/contract/once.ts';
 import { runnerWithoutShell } from '../../shared/contract/reload-command.ts';
@@ -41,6 +42,8 @@ export interface Pod {
   /** The start gate has let the app through. */
   hasStarted: boolean;
   record?: PodRecord;
+  /** Stands for the value of `podtls.io/renew`. */
+  renewRequest?: string;
   /** The condition `podtls.io/Healthy`. */
   health?: Condition;
   /** Undefined while the pod is not ready. */
@@ -115,6 +118,7 @@ export function trimPod(pod: V1Pod): Pod {
     spared: whySpared(pod, owner?.kind),
     hasStarted: once ? once.written !== undefined : hasPassedGate(pod),
     record: readRecord(metadata.annotations?.[RECORD_ANNOTATION], metadata.uid),
+    renewRequest: renewRequestOf(metadata.annotations),
     health: healthOf(pod),
     readySince: ready && timeOf(ready.lastTransitionTime),
     credentials: credentialsOf(pod),

@@ -106,6 +106,7 @@ const report = z.object({
       check: z.enum(TRUST_CHECK_RESULTS).catch('unknown').optional(),
     })
     .optional(),
+  requested: z.object({ request: word, reloaded: z.boolean().optional(), read: z.boolean().optional() }).optional(),
 });
 
 export const appReport: z.ZodType<AppReport> = report;

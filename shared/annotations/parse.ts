@@ -1,4 +1,10 @@
-import { DEFAULT_CREDENTIAL, INJECT_ANNOTATION, LIMITS, RECORD_ANNOTATION } from '../contract/names.ts';
+import {
+  DEFAULT_CREDENTIAL,
+  INJECT_ANNOTATION,
+  LIMITS,
+  RECORD_ANNOTATION,
+  RENEW_ANNOTATION,
+} from '../contract/names.ts';
 import { isDnsLabel } from '../values/dns.ts';
 import { InvalidValue } from '../values/errors.ts';
 import { nearest } from '../values/nearest.ts';
@@ -38,8 +44,8 @@ export function parseAnnotations(
   const further = new Map<string, Record<string, unknown>>();
   for (const [key, text] of Object.entries(annotations)) {
     const [, name, option] = OUR_KEY.exec(key) ?? [];
-    // The issuer writes the record, and a copy of a running pod still has it.
-    if (option === undefined || key === RECORD_ANNOTATION) continue;
+    // These two are set on a running pod, and a copy of that pod still has them.
+    if (option === undefined || key === RECORD_ANNOTATION || key === RENEW_ANNOTATION) continue;
     const declaration = declarationOf(key, name, option);
     const value = readValue(`annotation ${key}`, text, option === 'app' ? presetName(ownPresets) : declaration);
     if (name === undefined) defaults[option] = value;

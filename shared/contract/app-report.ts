@@ -1,5 +1,6 @@
 /** What a sidecar reports about its files and its app. It states evidence, and the issuer draws the conclusions. */
 import { hash } from 'node:crypto';
+import { RENEW_ANNOTATION } from './names.ts';
 
 export interface CertificateFacts {
   /** In hex, as OpenSSL prints it. */
@@ -41,6 +42,16 @@ export interface TrustFacts {
   check?: TrustCheckResult;
 }
 
+/** How far the last renewal on request has come. `reloaded` and `read` are about the present files. */
+export interface RequestedRenewal {
+  /** The `renewRequest` of an offer. Every certificate in the files was obtained after it. */
+  request: string;
+  /** The reload has succeeded. */
+  reloaded?: boolean;
+  /** The pod has read the key. */
+  read?: boolean;
+}
+
 export interface AppReport {
   /** The certificate in the files, or the one that expires first if there are several. */
   certificate?: CertificateFacts;
@@ -67,6 +78,14 @@ export interface AppReport {
   /** Why the sidecar cannot write the files. */
   writeFailure?: string;
   trust?: TrustFacts;
+  /** Absent unless someone has asked for a renewal. */
+  requested?: RequestedRenewal;
+}
+
+/** Stands for the value of `podtls.io/renew`, which may be any text. */
+export function renewRequestOf(annotations: Record<string, string> | undefined): string | undefined {
+  const value = annotations?.[RENEW_ANNOTATION];
+  return value === undefined ? undefined : hash('sha256', value).slice(0, 16);
 }
 
 /** Stands for one trust bundle, given as the PEM of an offer. */

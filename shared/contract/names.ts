@@ -13,6 +13,9 @@ export const SHARED_PROCESSES_LABEL = 'podtls.io/shared-processes';
 export const HEALTHY_CONDITION = 'podtls.io/Healthy';
 export const RECORD_ANNOTATION = 'podtls.io/record';
 
+/** On a running pod: each new value renews its certificates now. */
+export const RENEW_ANNOTATION = 'podtls.io/renew';
+
 /** On a class, or on the serving CA's Secret: each new value starts a staged rotation. */
 export const ROTATE_ANNOTATION = 'podtls.io/rotate';
 /** In the same places: lists the IDs of roots to drop at once. */

@@ -111,6 +111,8 @@ export interface Offer {
   /** Set while a managed CA has several roots, if the class allows client certificates. */
   probeRoots?: ProbeRoots;
   app?: AppStatus;
+  /** The `renewRequestOf` the pod's annotations. Certificates that were obtained under another request, or none, are due. */
+  renewRequest?: string;
 }
 
 /** One certificate that the pod may have. `host` is set for an outside machine, and names its folder. */

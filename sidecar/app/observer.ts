@@ -25,6 +25,16 @@ interface Stored {
   portsTried?: string;
 }
 
+interface Files {
+  certificate?: CertificateFacts;
+  pair?: KeyPair;
+  at: number;
+  isFirst: boolean;
+  renewRequest?: string;
+  /** They were written on request, so someone may be waiting for each step that follows. */
+  areRequested: boolean;
+}
+
 const STATE_FILE = 'holdings';
 /** How long the first report waits for the app's first read: after the first files, and after the pod is Ready. */
 export const FIRST_READ_MS = 20_000;
@@ -46,7 +56,7 @@ export class AppObserver {
   readonly #reloader: Reloader;
   readonly #ports: PortChecker;
   readonly #trust: TrustTracker;
-  #files: { certificate?: CertificateFacts; pair?: KeyPair; at: number; isFirst: boolean } | undefined;
+  #files: Files | undefined;
   #seesEveryRead: boolean | undefined;
   #secondReadAt = Infinity;
   #tryingPorts: string | undefined;
@@ -62,7 +72,8 @@ export class AppObserver {
     this.#reads = new Reads(context.config);
     this.#connections = new KeptConnections(context);
     this.#rehearsal = new Rehearsal(context);
-    const isAppStarting = (): boolean => this.isAppStarting;
+    // Whoever asks a Ready pod to renew wants to hear of a reload that fails, also before the rehearsal.
+    const isAppStarting = (): boolean => this.isAppStarting && !(this.#files?.areRequested && this.phase === 'ready');
     this.#reloader = new Reloader(context, isAppStarting, (generation) => {
       this.#trust.reloaded(this.#reads.contentsOf(generation)?.rootsAddedAt ?? 0);
       changed();
@@ -101,6 +112,7 @@ export class AppObserver {
   published(published: Published, isNew: boolean): void {
     const { clock, config } = this.#context;
     const { material } = published;
+    const { renewRequest } = material;
     const [pair, first] = [ownPair(material), firstToExpire(material)];
     const before = this.#holdings.current;
     this.#takeReads();
@@ -109,7 +121,14 @@ export class AppObserver {
     if (pair) this.#holdings.wrote(factsOf(pair), fingerprintOf(pair), checked);
     if (isNew && (this.#holdings.current > before || pair?.renewAt === undefined)) this.#rehearsal.filesChanged();
     if (this.#mayReadKeyOnConnect()) this.#connections.keyChanged(lifetimeOf(pair));
-    this.#files = { certificate: first && factsOf(first), pair, at: clock.now(), isFirst: isNew && !this.#files };
+    this.#files = {
+      certificate: first && factsOf(first),
+      pair,
+      at: clock.now(),
+      isFirst: isNew && !this.#files,
+      renewRequest,
+      areRequested: this.#files !== undefined && renewRequest !== this.#files.renewRequest,
+    };
     this.#trust.published(material.trust);
     this.#reads.watch(published, { certificate: this.#holdings.current, rootsAddedAt: this.#trust.addedAt });
     this.#reloader.changed(published);
@@ -175,6 +194,7 @@ export class AppObserver {
       silentPort: this.#ports.silentPort(),
       reloadFailure: isFailing ? failure.message : undefined,
       trust: this.#trustFacts(),
+      requested: this.#requestedRenewal(),
     };
   }
 
@@ -182,7 +202,7 @@ export class AppObserver {
   settlesInMs(): number {
     if (!this.#files) return 0;
     const { clock, config } = this.#context;
-    const { pair, at, isFirst } = this.#files;
+    const { pair, at, isFirst, areRequested } = this.#files;
     const delayMs = reportDelayMs(pair, config);
     const ends = [0];
     if (isFirst && !(this.#holding() && this.#haveAllPortsAnswered())) {
@@ -191,10 +211,17 @@ export class AppObserver {
     }
     const isCatchingUp =
       this.#stored.behindSince !== undefined && !this.#staleSince() && config.reload?.kind !== 'evict';
-    if (isCatchingUp || this.#reloader.isPending) ends.push(at + delayMs);
+    if (!areRequested && (isCatchingUp || this.#reloader.isPending)) ends.push(at + delayMs);
     const { addedAt, unread, check } = this.#trustFacts() ?? {};
     if (addedAt && (unread || check === 'pending')) ends.push(addedAt + Math.min(delayMs, TRUST_DELAY_MS));
     return Math.max(Math.min(Math.max(...ends) - clock.now(), FIRST_READ_MS + delayMs), 0);
+  }
+
+  #requestedRenewal(): AppReport['requested'] {
+    const request = this.#files?.renewRequest;
+    if (!request) return undefined;
+    const hasRead = this.#holdings.state.read === this.#holdings.current;
+    return { request, reloaded: this.#reloader.hasToldApp || undefined, read: hasRead || undefined };
   }
 
   #takeReads(): void {

@@ -22,6 +22,8 @@ export interface Material {
   kerberos?: { keytab: string; krb5Conf: string };
   /** Changes when the grant calls for new material, even if the old has not expired. */
   revision: string;
+  /** The last request for a renewal that was made before these certificates were obtained. */
+  renewRequest?: string;
 }
 
 /** When the first certificate expires, or Infinity without one. */

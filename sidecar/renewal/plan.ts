@@ -13,11 +13,12 @@ export interface Plan {
 }
 
 /** Undefined if the held material is just what is offered. */
-export function planFor({ grant, trust }: Offer, held: Material | undefined, now: number): Plan | undefined {
+export function planFor(offer: Offer, held: Material | undefined, now: number): Plan | undefined {
+  const { grant, trust } = offer;
   const revision = revisionOf(grant);
   switch (grant.kind) {
     case 'certificates':
-      return planCertificates(grant, trust, held, now);
+      return planCertificates(grant, offer, held, now);
     case 'trust':
       if (held?.revision === revision && held.trust === trust) return undefined;
       return { fetches: false, carryOut: async () => ({ revision, trust, pairs: [] }) };
@@ -32,18 +33,20 @@ export function planFor({ grant, trust }: Offer, held: Material | undefined, now
 
 function planCertificates(
   grant: CertificatesGrant,
-  trust: string,
+  offer: Offer,
   held: Material | undefined,
   now: number,
 ): Plan | undefined {
-  const usable = usablePairs(grant, trust, held, now);
+  // To remove the annotation asks for nothing.
+  const { trust, renewRequest = held?.renewRequest } = offer;
+  const usable = usablePairs(grant, trust, renewRequest === held?.renewRequest ? held : undefined, now);
   const missing = grant.subjects.filter(({ host }) => !usable.has(host));
   if (missing.length === 0 && usable.size === held?.pairs.length && trust === held.trust) return undefined;
   return {
     fetches: missing.length > 0,
     async carryOut(fetcher) {
       const fresh = await obtainCertificates(grant, missing, trust, fetcher);
-      return { revision: revisionOf(grant), trust, pairs: [...usable.values(), ...fresh] };
+      return { revision: revisionOf(grant), trust, pairs: [...usable.values(), ...fresh], renewRequest };
     },
   };
 }

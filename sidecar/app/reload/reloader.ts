@@ -58,6 +58,11 @@ export class Reloader {
     return this.#isRunning;
   }
 
+  /** Whether the app has been told of the latest files, or started with them. */
+  get hasToldApp(): boolean {
+    return this.#latest !== undefined && this.#latest.generation === this.#state?.generation;
+  }
+
   /** Resolves once no reload is under way. */
   async idle(): Promise<void> {
     while (this.#attempt) await this.#attempt;
