@@ -1,7 +1,9 @@
 /** The flags that several commands share, spelt as kubectl spells them. */
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { objectName } from '../shared/annotations/values.ts';
+import { parseDuration } from '../shared/values/duration.ts';
 import { messageOf } from '../shared/values/errors.ts';
+import { parseSelector } from './cluster/targets.ts';
 
 /** Lets one of our readers check an argument. kubectl also takes `-n=NAME`. */
 export function checked<T>(read: (text: string) => T): (text: string) => T {
@@ -31,13 +33,26 @@ function namespaceFlag(help: string): Option {
   return new Option('-n, --namespace <name>', help).argParser(checked(objectName));
 }
 
-export function outputFlag(usual: 'text' | 'yaml'): Option {
-  const formats = [...new Set([usual, 'json', 'yaml'])];
+export function selectorFlag(): Option {
+  return new Option('-l, --selector <selector>', 'the pods with these labels, as in kubectl').argParser(
+    checked(parseSelector),
+  );
+}
+
+export function durationFlag(flags: string, help: string): Option {
+  return new Option(flags, help).argParser(checked(parseDuration));
+}
+
+export function outputFlag(usual: 'text' | 'yaml', ...others: string[]): Option {
+  const formats = [...new Set([usual, ...others, 'json', 'yaml'])];
   const read = (text: string): string => {
     if (!formats.includes(text)) throw new Error(`expected one of ${formats.join(', ')}`);
     return text;
   };
-  return new Option('-o, --output <format>', formats.join(', ')).default(usual).argParser(checked(read));
+  return new Option('-o, --output <format>', 'the form of the answer')
+    .choices(formats)
+    .default(usual)
+    .argParser(checked(read));
 }
 
 export function podtlsNamespaceFlag(

@@ -1,8 +1,9 @@
 import { constants } from 'node:os';
 import { basename, join } from 'node:path';
-import { connectDirectly } from './cluster/kubeconfig.ts';
+import { connectDirectly, contextNames } from './cluster/kubeconfig.ts';
 import { connectThroughKubectl } from './cluster/kubectl.ts';
-import { EXIT } from './outcome.ts';
+import { COMPLETE_COMMAND } from './completion/scripts.ts';
+import { EXIT, Failure } from './outcome.ts';
 import { messagesOf, run } from './run.ts';
 
 async function main(): Promise<void> {
@@ -11,13 +12,23 @@ async function main(): Promise<void> {
   process.stdout.on('error', (error: NodeJS.ErrnoException) =>
     interrupted.abort(error.code === 'EPIPE' ? 'SIGPIPE' : error),
   );
-  const outcome = await run(process.argv.slice(2), {
-    name: basename(process.argv[1] ?? '').startsWith('kubectl-') ? 'kubectl podtls' : 'podtls',
+  const calledAs = basename(process.argv[1] ?? '');
+  // kubectl completes a plug-in's arguments by running kubectl_complete-NAME.
+  const before = calledAs.startsWith('kubectl_complete-') ? [COMPLETE_COMMAND, '--'] : [];
+  const outcome = await run([...before, ...process.argv.slice(2)], {
+    name: calledAs.startsWith('kubectl-') ? 'kubectl podtls' : 'podtls',
     connect: (flags) => connectThroughKubectl(flags) ?? connectDirectly(flags, process.env),
+    contexts: (flags) => contextNames(flags, process.env),
     chartDirectory: join(__dirname, '..', 'charts', 'podtls'),
     stdin: () => process.stdin,
     isTerminal: process.stdout.isTTY,
     say: (line) => process.stdout.write(`${line}\n`),
+    async write(text) {
+      const failure = await write(process.stdout, text);
+      if (failure?.code === 'EPIPE') process.exit(128 + constants.signals.SIGPIPE);
+      if (failure) throw new Failure(EXIT.usage, `cannot write the output: ${failure.message}`);
+    },
+    progress: process.stderr.isTTY ? showProgress : undefined,
     interruption() {
       for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(name, () => interrupted.abort(name));
       return interrupted.signal;
@@ -33,6 +44,12 @@ async function main(): Promise<void> {
   await write(process.stderr, messagesOf({ ...outcome, errors }));
   // API calls that ran in parallel with a failed call may still be open.
   process.exit(isLost ? EXIT.usage : exitCode);
+}
+
+/** The cursor goes back to the start, so that whatever is printed next takes the line. */
+function showProgress(text: string): void {
+  process.stderr.clearLine(1);
+  if (text) process.stderr.write(`${text}\r`);
 }
 
 /** Resolves once the text is out, since a pipe takes it only piece by piece. */

@@ -1,24 +1,38 @@
 /** The command line: each command's flags, help and wiring. */
 
 import type { Readable } from 'node:stream';
-import { Command, Option } from 'commander';
+import { Argument, Command, Option } from 'commander';
 import { stringify } from 'yaml';
 import { description, version } from '../package.json';
 import { FORMATS } from '../shared/contract/sidecar-config.ts';
 import { systemClock as clock } from '../shared/process/clock.ts';
-import { parseDuration } from '../shared/values/duration.ts';
 import { DEFAULT_INJECTION } from '../webhook/default-settings.ts';
 import { Client, type Connection } from './cluster/client.ts';
 import type { ClusterFlags } from './cluster/kubeconfig.ts';
-import { gather } from './explain/evidence.ts';
+import { chooseTarget, parseTarget, type Target } from './cluster/targets.ts';
+import { complete } from './completion/complete.ts';
+import { COMPLETE_COMMAND, SCRIPTS } from './completion/scripts.ts';
+import { explainGroup, explainPod } from './explain/explain.ts';
 import { printReport } from './explain/print.ts';
-import { explain } from './explain/report.ts';
+import { printGroup } from './explain/print-group.ts';
 import { type ExportFlags, exportBundle } from './export.ts';
-import { addFileFlags, addGlobalFlags, checked, nameOf, outputFlag, podtlsNamespaceFlag, repeated } from './flags.ts';
+import {
+  addFileFlags,
+  addGlobalFlags,
+  checked,
+  durationFlag,
+  nameOf,
+  outputFlag,
+  podtlsNamespaceFlag,
+  repeated,
+  selectorFlag,
+} from './flags.ts';
 import { type InjectFlags, injectFiles } from './inject.ts';
+import { type ListFlags, listCredentials, type Screen } from './list/list.ts';
 import { type FileFlags, readFiles } from './manifests/files.ts';
 import { EXIT, Failure, type Outcome } from './outcome.ts';
 import { type PresetFlags, readPresetsFlag } from './presets-file.ts';
+import { type RenewFlags, remarksOn, renew } from './renew/renew.ts';
 import { printRotation } from './rotate/print.ts';
 import { classCa, servingCa } from './rotate/rotatable-ca.ts';
 import type { RotateFlags } from './rotate/rotate.ts';
@@ -27,10 +41,11 @@ import { printStatus } from './status/print.ts';
 import { readStatus } from './status/report.ts';
 import { oneLine } from './text.ts';
 
-export interface Host {
+export interface Host extends Screen {
   /** How the user called us: `podtls` or `kubectl podtls`. */
   name: string;
   connect(flags: ClusterFlags): Connection;
+  contexts(flags: ClusterFlags): string[];
   chartDirectory: string;
   stdin(): Readable;
   /** Whether standard output is a terminal. */
@@ -49,6 +64,8 @@ interface ReportFlags extends ClusterFlags {
 
 const className = nameOf(/^credentialclass(es)?(\.podtls\.io)?$/i);
 
+const TARGET_HELP = "a pod's name, or a workload as in deploy/NAME, sts/NAME, ds/NAME or job/NAME";
+
 const EXIT_CODES = `
 Exit codes:
   0  all is well
@@ -66,7 +83,8 @@ export function createProgram(host: Host): Command {
     .configureOutput({ outputError: (text, write) => write(`${oneLine(text)} (see --help)\n`) })
     .addHelpText('afterAll', EXIT_CODES);
   addGlobalFlags(program);
-  for (const add of [addExplain, addInject, addStatus, addCa, addDemo]) add(program, host);
+  for (const add of [addList, addExplain, addRenew, addInject, addStatus, addCa, addDemo, addCompletion])
+    add(program, host);
   program
     .command('chart')
     .description('print the path of the Helm chart that came with this command')
@@ -78,29 +96,121 @@ export function createProgram(host: Host): Command {
   program
     .command('version')
     .description('print the version')
+    .addHelpText('after', examples('podtls version'))
     .action(() => host.say(version));
   return program;
+}
+
+function addList(program: Command, host: Host): void {
+  program
+    .command('list')
+    .description("list each pod's credentials, with their expiry, what the app holds, and their health")
+    .option('-A, --all-namespaces', 'look at the pods of every namespace')
+    .addOption(selectorFlag())
+    .option('--class <name>', 'only the credentials of this CredentialClass', className)
+    .option('--unhealthy', 'only those that have failed, or will unless a person acts')
+    .addOption(
+      durationFlag(
+        '--expiring-within <duration>',
+        'only those whose certificate, in the files or in the app, expires by then',
+      ),
+    )
+    .addOption(outputFlag('text', 'wide'))
+    .addHelpText(
+      'after',
+      examples(
+        'podtls list -n shop',
+        'podtls list -A --unhealthy -o wide',
+        'podtls list -A --class default --expiring-within 2h -o json',
+      ),
+    )
+    .action(async (_options, command: Command) => {
+      const flags = command.optsWithGlobals<ClusterFlags & ListFlags>();
+      host.finish(await listCredentials(connect(flags, host), flags, host, clock));
+    });
 }
 
 function addExplain(program: Command, host: Host): void {
   program
     .command('explain')
-    .description('say why a pod has, lacks or is waiting for its certificate')
-    .argument('<pod>', 'NAME or pod/NAME', nameOf(/^(po|pods?)$/i))
+    .description('say why a pod has, lacks or is waiting for its certificate, or why a workload has no pods')
+    .argument('[target]', TARGET_HELP, checked(parseTarget))
+    .addOption(selectorFlag())
     .addOption(outputFlag('text'))
     .addOption(podtlsNamespaceFlag())
-    .addHelpText('after', examples('podtls explain web-0 -n shop', 'podtls explain pod/web-0 -o json'))
-    .action(async (name: string, _options, command: Command) => {
-      const flags = command.optsWithGlobals<ReportFlags>();
+    .addHelpText(
+      'after',
+      examples('podtls explain web-0 -n shop', 'podtls explain deploy/web', 'podtls explain -l app=web -o json'),
+    )
+    .action(async (named: Target | undefined, _options, command: Command) => {
+      const flags = command.optsWithGlobals<ReportFlags & { selector?: string }>();
+      const target = chooseTarget(named, flags.selector);
       const client = connect(flags, host);
-      const evidence = await gather(
-        client,
-        { namespace: flags.namespace ?? client.namespace, name },
-        flags.podtlsNamespace,
+      if ('pod' in target) {
+        const report = await explainPod(client, target.pod, flags, clock);
+        return host.finish(answer(report, printReport, flags, report.problems.length === 0));
+      }
+      const report = await explainGroup(client, target, flags, clock);
+      host.finish(
+        answer(
+          report,
+          printGroup,
+          flags,
+          [report, ...report.pods].every(({ problems }) => problems.length === 0),
+        ),
       );
-      const report = explain(evidence, clock.now());
-      host.finish(answer(report, printReport, flags, report.problems.length === 0));
     });
+}
+
+function addRenew(program: Command, host: Host): void {
+  program
+    .command('renew')
+    .description('give pods new keys and certificates now')
+    .argument('[target]', TARGET_HELP, checked(parseTarget))
+    .addOption(selectorFlag())
+    .option('--wait', 'print each step, and succeed only if the app has the new certificate')
+    .addOption(durationFlag('--timeout <duration>', 'how long --wait waits').default(180, '3m'))
+    .addOption(outputFlag('text'))
+    .addHelpText(
+      'after',
+      examples(
+        'podtls renew web-0 -n shop',
+        'podtls renew deploy/web --wait',
+        'podtls renew -l app=web --wait -o json',
+      ),
+    )
+    .action(async (named: Target | undefined, _options, command: Command) => {
+      const flags = command.optsWithGlobals<ReportFlags & RenewFlags & { selector?: string }>();
+      const target = chooseTarget(named, flags.selector);
+      if (!flags.wait && command.getOptionValueSource('timeout') === 'cli')
+        throw new Failure(EXIT.usage, '--timeout has no effect by itself: add --wait');
+      const say = flags.output === 'text' ? host.say : () => {};
+      const report = await renew({ client: connect(flags, host), clock, say }, target, flags);
+      const remarks = remarksOn(report.items);
+      host.finish({ ...answer(report, () => '', flags, remarks.errors.length === 0), ...remarks });
+    });
+}
+
+function addCompletion(program: Command, host: Host): void {
+  program
+    .command('completion')
+    .description('print the script that makes a shell complete commands, flags, pods, classes and namespaces')
+    .addArgument(new Argument('<shell>', 'your shell').choices(Object.keys(SCRIPTS)))
+    .addHelpText(
+      'after',
+      examples(
+        'eval "$(podtls completion bash)"    # in ~/.bashrc',
+        'source <(podtls completion zsh)     # in ~/.zshrc, after compinit',
+        'podtls completion fish > ~/.config/fish/completions/podtls.fish',
+      ),
+    )
+    .action((shell: keyof typeof SCRIPTS) => host.finish({ exitCode: EXIT.ok, stdout: SCRIPTS[shell] }));
+  program
+    .command(COMPLETE_COMMAND, { hidden: true })
+    .argument('[words...]')
+    .action(async (words: string[]) =>
+      host.finish({ exitCode: EXIT.ok, stdout: await complete(program, words, host, clock) }),
+    );
 }
 
 function addInject(program: Command, host: Host): void {
@@ -178,11 +288,7 @@ function addRotate(ca: Command, host: Host): void {
     )
     .option('--force', 'stop waiting for pods that are not known to trust the new root, which may break them')
     .option('--dry-run', 'say which pods would hold the rotation up, and change nothing')
-    .addOption(
-      new Option('--timeout <duration>', 'how long to wait for the issuer')
-        .default(30, '30s')
-        .argParser(checked(parseDuration)),
-    )
+    .addOption(durationFlag('--timeout <duration>', 'how long to wait for the issuer').default(30, '30s'))
     .addOption(outputFlag('text'))
     .addOption(podtlsNamespaceFlag())
     .addHelpText(

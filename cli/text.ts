@@ -6,9 +6,9 @@ export function oneLine(text: string): string {
   return text.replace(/\s*\p{Cc}[\p{Cc}\s]*/gu, ' ').trim();
 }
 
-export function table(rows: string[][], indent = '  '): string[] {
+/** For a table that is printed in parts, pass the same `widths` each time. They only grow. */
+export function table(rows: string[][], indent = '  ', widths: number[] = []): string[] {
   const cells = rows.map((row) => row.map(oneLine));
-  const widths: number[] = [];
   for (const row of cells) {
     for (const [column, cell] of row.slice(0, -1).entries())
       widths[column] = Math.max(widths[column] ?? 0, cell.length);

@@ -1,7 +1,7 @@
 /** The few calls that the command makes, with the user's own rights. */
 import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { ApiError, hasStatus, ignoring, type KubeObject, type Ref, type Resource } from '../../kube/cluster.ts';
+import { ApiError, hasStatus, ignoring, type KubeObject, type Ref, type Resource, refOf } from '../../kube/cluster.ts';
 import { readItems, TOO_LARGE } from '../../kube/json-stream.ts';
 import { collectionPath, pathOf } from '../../kube/paths.ts';
 import type { Call, Transport } from '../../kube/transport.ts';
@@ -14,6 +14,7 @@ export type Known<T> = T | typeof UNKNOWN;
 
 /** Keeps a Secret's data out of the answer. */
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
+const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 const PAGE = '250';
 /** The API server's own limit for one request. */
 const PAGE_MS = 60_000;
@@ -24,6 +25,8 @@ export interface Connection {
   server?: string;
   send: Transport;
 }
+
+export type Reader = Pick<Client, 'get' | 'list' | 'optional' | 'missingRights'>;
 
 export class Client {
   /** The namespace of the kubeconfig's context. */
@@ -56,32 +59,58 @@ export class Client {
     keep: (object: T) => boolean = () => true,
   ): Promise<T[]> {
     const found: T[] = [];
-    const readPage = (response: IncomingMessage): Promise<{ metadata: { continue?: string } }> =>
-      readItems(response, (item: T | typeof TOO_LARGE) => item !== TOO_LARGE && keep(item) && found.push(item));
-    let next = '';
-    do {
-      const path = collectionPath(resource, { namespace }, { ...query, limit: PAGE, continue: next });
-      const page = await this.#call(
-        { method: 'GET', path, streamSignal: AbortSignal.timeout(PAGE_MS) },
-        readPage,
-      ).catch(ignoring(404));
-      next = page?.metadata.continue ?? '';
-    } while (next);
+    for await (const page of this.pages(resource, namespace, query, (item) => (keep(item) ? [item] : [])))
+      found.push(...page);
     return found;
   }
 
-  async annotate(
-    resource: Resource<KubeObject>,
-    { namespace, name }: Ref,
-    annotations: Record<string, string>,
-  ): Promise<void> {
-    await this.#call({
-      method: 'PATCH',
-      path: `${pathOf(resource, namespace, name)}?fieldManager=podtls-cli`,
-      body: { metadata: { annotations } },
-      contentType: 'application/merge-patch+json',
-      accept: METADATA_ONLY,
-    });
+  /** Gives what `pick` makes of each page's objects, and asks for the next page only when the caller does. */
+  async *pages<T extends KubeObject, Picked>(
+    resource: Resource<T>,
+    namespace: string | undefined,
+    query: Record<string, string>,
+    pick: (object: T) => Picked[],
+    accept?: string,
+  ): AsyncGenerator<Picked[]> {
+    let next = '';
+    do {
+      const picked: Picked[] = [];
+      const readPage = (response: IncomingMessage): Promise<{ metadata: { continue?: string } }> =>
+        readItems(response, (item: T | typeof TOO_LARGE) => item !== TOO_LARGE && picked.push(...pick(item)));
+      const path = collectionPath(resource, { namespace }, { ...query, limit: PAGE, continue: next });
+      const page = await this.#call(
+        { method: 'GET', path, accept, streamSignal: AbortSignal.timeout(PAGE_MS) },
+        readPage,
+      )
+        .catch(ignoring(404))
+        .catch((error) => {
+          if (!query.labelSelector || !hasStatus(error, 400)) throw error;
+          throw new Failure(
+            EXIT.usage,
+            `the selector is wrong (${messageOf(error)}): write it as in -l app=web,tier!=db`,
+          );
+        });
+      yield picked;
+      next = page?.metadata.continue ?? '';
+    } while (next);
+  }
+
+  async names(resource: Resource<KubeObject>, namespace?: string): Promise<string[]> {
+    const found: string[] = [];
+    for await (const page of this.pages(resource, namespace, {}, (each) => [refOf(each).name], METADATA_LIST))
+      found.push(...page);
+    return found;
+  }
+
+  async annotate(resource: Resource<KubeObject>, ref: Ref, annotations: Record<string, string>): Promise<void> {
+    await this.#call({ ...patchOf(resource, ref, { metadata: { annotations } }), accept: METADATA_ONLY });
+  }
+
+  /** Like `get`, but the right to patch is enough: the answer to a dry run of an empty patch is the object. */
+  async getToPatch<T extends KubeObject>(resource: Resource<T>, ref: Ref): Promise<T | undefined> {
+    const right = `get ${resource.plural}`;
+    const found = this.missingRights.has(right) ? UNKNOWN : await this.optional(right, this.get(resource, ref));
+    return found === UNKNOWN ? this.#call<T>(patchOf(resource, ref, {}, '&dryRun=All')).catch(ignoring(404)) : found;
   }
 
   /** Wraps a read that a report can do without. `right` names the verb and the resource. */
@@ -108,6 +137,11 @@ export class Client {
       );
     }
   }
+}
+
+function patchOf(resource: Resource<KubeObject>, { namespace, name }: Ref, body: object, query = ''): Call {
+  const path = `${pathOf(resource, namespace, name)}?fieldManager=podtls-cli${query}`;
+  return { method: 'PATCH', path, body, contentType: 'application/merge-patch+json' };
 }
 
 export function ifKnown<T>(value: Known<T>): T | undefined {

@@ -7,7 +7,7 @@ import { TOKENS_CONFIG_MAP } from '../../shared/contract/names.ts';
 import { timestamp } from '../../shared/process/clock.ts';
 import { parseCertificates, rootId, validityOf } from '../../shared/x509/certificate.ts';
 import { DEFAULT_INJECTION } from '../../webhook/default-settings.ts';
-import { type Client, ifKnown, type Known } from './client.ts';
+import { type Client, ifKnown, type Known, type Reader } from './client.ts';
 
 export interface Installation {
   /** Undefined if podtls is not installed. */
@@ -18,7 +18,7 @@ export interface Installation {
 export const NOT_INSTALLED =
   'podtls is not installed in this cluster: check --context, or install the chart that "podtls chart" names';
 
-export async function findInstallation(client: Client, givenNamespace?: string): Promise<Installation> {
+export async function findInstallation(client: Reader, givenNamespace?: string): Promise<Installation> {
   const webhook = await client.optional(
     `get ${WEBHOOK_CONFIGURATIONS.plural}`,
     client.get(WEBHOOK_CONFIGURATIONS, { name: 'podtls' }),

@@ -42,6 +42,12 @@ export function connectDirectly(flags: ClusterFlags, environment: ClusterEnviron
   };
 }
 
+export function contextNames(flags: ClusterFlags, environment: ClusterEnvironment): string[] {
+  return merge(flags, environment)
+    .getContexts()
+    .map(({ name }) => name);
+}
+
 /** The library's own merge fails on a name that two files hold, where kubectl takes the first. */
 function merge({ kubeconfig }: ClusterFlags, { KUBECONFIG, KUBERNETES_SERVICE_HOST }: ClusterEnvironment): KubeConfig {
   const candidates = KUBECONFIG ? KUBECONFIG.split(delimiter) : [join(homedir(), '.kube', 'config')];

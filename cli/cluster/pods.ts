@@ -20,6 +20,11 @@ export interface PodEvent extends Problem {
   time: string;
 }
 
+/** Every pod waits for a moment, so a cluster that starts pods all day is still healthy. */
+export const ORDINARY_WAIT_MS = 60_000;
+/** What a controller puts before our own words, when it cannot create a pod. */
+export const WEBHOOK_DENIAL =
+  /^.*?(admission webhook "inject\.podtls\.io" denied the request: |(?=failed calling webhook "inject\.podtls\.io"))/;
 const GATE_FAILURE = /^Startup probe failed: (?=podtls credential)/;
 const START_REASONS = ['Pulling', 'Pulled', 'Created', 'Started'];
 
@@ -111,9 +116,9 @@ export function whyWaiting({ status }: V1Pod, events: PodEvent[]): Problem {
   };
 }
 
-/** The issuer's Events, the start gate's and those about our volumes, oldest first. Waits that are over are left out. */
-export function podtlsEvents(events: CoreV1Event[]): PodEvent[] {
-  const gateOpenedAt = events.filter(isAppStart).map(timeOf).sort().at(-1) ?? '';
+/** The issuer's Events, the start gate's and those about our volumes, oldest first. The waits of `pod` that are over are left out. */
+export function podtlsEvents(events: CoreV1Event[], pod: V1Pod = {}): PodEvent[] {
+  const gateOpenedAt = Math.max(...[...events.filter(isAppStart).map(timeOf), ...appStartsOf(pod)].map(Date.parse));
   return events
     .filter(
       ({ source, reason, message = '' }) =>
@@ -126,13 +131,21 @@ export function podtlsEvents(events: CoreV1Event[]): PodEvent[] {
       reason: event.reason ?? '',
       message: (event.message ?? '').replace(GATE_FAILURE, '').trim(),
     }))
-    .filter(({ reason, time }) => !isWait(reason) || time > gateOpenedAt)
+    .filter(({ reason, time }) => !isWait(reason) || Date.parse(time) > gateOpenedAt)
     .sort((a, b) => a.time.localeCompare(b.time));
 }
 
 /** The kubelet turns to a pod's ordinary containers only after the start gate has opened. */
 function isAppStart({ involvedObject, reason = '' }: CoreV1Event): boolean {
   return involvedObject.fieldPath?.startsWith('spec.containers{') === true && START_REASONS.includes(reason);
+}
+
+/** The same from the pod's own status, since the kubelet's Events may be dropped, and expire before ours. */
+function appStartsOf({ status }: V1Pod): string[] {
+  const initialized = status?.conditions?.find((each) => each.type === 'Initialized' && each.status === 'True');
+  const states = (status?.containerStatuses ?? []).flatMap(({ state, lastState }) => [state, lastState]);
+  const starts = states.map((state) => (state?.running ?? state?.terminated)?.startedAt);
+  return [initialized?.lastTransitionTime, ...starts].flatMap((time) => (time ? String(time) : []));
 }
 
 /** Whether an Event with this reason says why the app has not started. */

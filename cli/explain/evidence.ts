@@ -11,7 +11,7 @@ import {
   trimPod,
   trimService,
 } from '../../issuer/index.ts';
-import { keyOf, type Ref } from '../../kube/cluster.ts';
+import { refOf } from '../../kube/cluster.ts';
 import {
   CLASSES,
   type CredentialClass,
@@ -20,7 +20,6 @@ import {
   NAMESPACES,
   NODES,
   POD_LISTENERS,
-  PODS,
   SERVICES,
 } from '../../kube/resources.ts';
 import { parseNameEntry } from '../../shared/annotations/name-entry.ts';
@@ -28,10 +27,9 @@ import { sidecarConfigOf } from '../../shared/contract/injected-pod.ts';
 import { ISSUER_SERVICE } from '../../shared/contract/names.ts';
 import type { SidecarConfig } from '../../shared/contract/sidecar-config.ts';
 import { unique } from '../../shared/values/list.ts';
-import { type Client, ifKnown, type Known, UNKNOWN } from '../cluster/client.ts';
+import { ifKnown, type Known, type Reader, UNKNOWN } from '../cluster/client.ts';
 import { findInstallation, type Installation } from '../cluster/installation.ts';
 import { type PodEvent, podtlsEvents } from '../cluster/pods.ts';
-import { EXIT, Failure } from '../outcome.ts';
 
 export interface Evidence {
   pod: V1Pod;
@@ -53,14 +51,8 @@ export interface Injected {
   issuer: Known<V1Deployment | undefined>;
 }
 
-export async function gather(client: Client, ref: Ref, podtlsNamespace?: string): Promise<Evidence> {
-  const pod = await client.get(PODS, ref);
-  if (!pod) {
-    throw new Failure(
-      EXIT.cluster,
-      `there is no pod ${keyOf(ref)}: check the name and -n. "podtls status" lists workloads whose pods the webhook refuses`,
-    );
-  }
+export async function gather(client: Reader, pod: V1Pod, podtlsNamespace?: string): Promise<Evidence> {
+  const ref = refOf(pod);
   const config = sidecarConfigOf(pod);
   const [installation, namespace, events] = await Promise.all([
     findInstallation(client, podtlsNamespace ?? config?.issuer.host.split('.')[1]),
@@ -72,11 +64,11 @@ export async function gather(client: Client, ref: Ref, podtlsNamespace?: string)
   ]);
   const injected = config && (await gatherInjected(client, pod, config, installation));
   const missingRights = [...client.missingRights].sort();
-  return { pod, namespace, installation, events: podtlsEvents(ifKnown(events) ?? []), injected, missingRights };
+  return { pod, namespace, installation, events: podtlsEvents(ifKnown(events) ?? [], pod), injected, missingRights };
 }
 
 async function gatherInjected(
-  client: Client,
+  client: Reader,
   pod: V1Pod,
   config: SidecarConfig,
   { namespace }: Installation,
@@ -100,7 +92,7 @@ async function gatherInjected(
 }
 
 async function gatherFacts(
-  client: Client,
+  client: Reader,
   pod: V1Pod,
   { credentials }: SidecarConfig,
 ): Promise<Pick<Injected, 'facts' | 'factsComplete'>> {

@@ -1,5 +1,6 @@
 import { describeSource } from '../../issuer/index.ts';
 import { INJECT_ANNOTATION, INJECTION_LABEL } from '../../shared/contract/names.ts';
+import type { ProxyConfig } from '../../shared/contract/proxy.ts';
 import { quote } from '../../shared/values/errors.ts';
 import { presetLines } from '../preset-lines.ts';
 import { labelled, lines, section, span, table, when } from '../text.ts';
@@ -74,9 +75,20 @@ function credentialRows(credential: CredentialReport, now: number): string[][] {
       'Left out',
       leftOut.map(({ message }) => message),
     ),
+    ...labelled('Serial', credential.serial ? [credential.serial] : []),
     ...labelled('Expires', expiresAt ? [when(expiresAt, now)] : []),
+    ['Reload', credential.reload],
+    ...labelled('Proxy', credential.proxy ? describeProxy(credential.proxy) : []),
     ...labelled('App holds', servesOwn ? describeHolding(credential, now) : []),
     ...labelled('App trusts', trust ? [trusting[trust]] : []),
+  ];
+}
+
+function describeProxy({ routes, clients }: ProxyConfig): string[] {
+  const admitted = clients?.map(({ namespace, serviceAccount = '*' }) => `${namespace}/${serviceAccount}`);
+  return [
+    ...routes.map(({ tlsPort, appPort }) => `TLS on port ${tlsPort}, to the app's port ${appPort}`),
+    admitted ? `admits only ${admitted.join(', ')}` : 'admits any client',
   ];
 }
 

@@ -7,6 +7,7 @@ import { namesOwnPreset, parseAnnotations } from '../../shared/annotations/parse
 import type { Presets } from '../../shared/annotations/presets.ts';
 import { INJECT_ANNOTATION, INJECTION_LABEL } from '../../shared/contract/names.ts';
 import { onceProgressOf } from '../../shared/contract/once.ts';
+import type { ProxyConfig } from '../../shared/contract/proxy.ts';
 import { REFUSALS } from '../../shared/contract/refusal.ts';
 import { explainNoShell, runnerName, runnerWithoutShell } from '../../shared/contract/reload-command.ts';
 import type { AppliedPreset, CredentialConfig } from '../../shared/contract/sidecar-config.ts';
@@ -27,6 +28,7 @@ import { missedOptIn } from '../opt-in.ts';
 import { type AppState, appStateOf, listedAsBehind } from './app.ts';
 import { type Entitlement, entitlementOf } from './entitlement.ts';
 import type { Evidence, Injected } from './evidence.ts';
+import { formatReload } from './reload.ts';
 
 export type State = 'Ready' | 'AtRisk' | 'Waiting' | 'Refused' | 'NotInjected' | 'NotOptedIn' | 'Finished';
 
@@ -37,6 +39,9 @@ export interface CredentialReport extends Entitlement, AppState {
   preset?: AppliedPreset;
   trustOnly?: boolean;
   hosts?: string;
+  /** As `podtls.io/reload` would state it. */
+  reload: string;
+  proxy?: ProxyConfig;
   /** Of the certificate in the files. */
   serial?: string;
   expiresAt?: string;
@@ -155,6 +160,8 @@ function describeCredential(
     preset,
     trustOnly,
     hosts,
+    reload: formatReload(config.reload),
+    proxy: config.proxy,
     ...entitlement,
     problems: [...entitlement.problems, ...problems],
     serial,

@@ -20,9 +20,11 @@ import {
 import {
   asksForInjection,
   hasStarted,
+  ORDINARY_WAIT_MS,
   type Problem,
   podtlsEvents,
   timeOf,
+  WEBHOOK_DENIAL,
   whyNotInjected,
   whyWaiting,
 } from '../cluster/pods.ts';
@@ -70,11 +72,6 @@ type PodFindings = Pick<
   | 'podsWithoutSidecar'
   | 'refusedWorkloads'
 >;
-
-/** Every pod waits for a moment, so a cluster that starts pods all day is still healthy. */
-const ORDINARY_WAIT_MS = 60_000;
-const WEBHOOK_DENIAL =
-  /^.*?(admission webhook "inject\.podtls\.io" denied the request: |(?=failed calling webhook "inject\.podtls\.io"))/;
 
 export async function readStatus(
   client: Client,

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
-import { connectDirectly } from '../../cli/cluster/kubeconfig.ts';
+import { connectDirectly, contextNames } from '../../cli/cluster/kubeconfig.ts';
 import { messagesOf, run } from '../../cli/run.ts';
 import { openssl } from '../support/openssl.ts';
 
@@ -14,7 +14,17 @@ const SELF_SIGNED =
   'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=api -addext subjectAltName=IP:127.0.0.1';
 const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+\/(?:namespaces\/([^/]+)\/)?([^/]+)(?:\/([^/]+))?$/;
 
-export async function serveApi(cluster) {
+/** Only `key` and `key=value`. */
+function isSelected({ metadata: { labels = {} } }, selector) {
+  return selector
+    .split(',')
+    .filter(Boolean)
+    .map((term) => term.split('='))
+    .every(([key, value]) => (value ? labels[key] === value : key in labels));
+}
+
+/** In a concurrent test, pass the `onTestFinished` of its context as `cleanUp`. */
+export async function serveApi(cluster, cleanUp = onTestFinished) {
   const pem = openssl(SELF_SIGNED.split(' '));
   const api = {
     /** Plurals that get a 403. */
@@ -23,9 +33,20 @@ export async function serveApi(cluster) {
     sent: [],
     /** Runs the command in this process, since a start of the built one costs more than most tests. */
     async run(...args) {
-      const connect = (flags) => connectDirectly(flags, { KUBECONFIG: `/nonexistent:${kubeconfig}:${kubeconfig}` });
-      const outcome = await run(args, { name: 'podtls', connect });
-      return { code: outcome.exitCode, stdout: `${outcome.stdout ?? ''}`, stderr: messagesOf(outcome) };
+      const environment = { KUBECONFIG: `/nonexistent:${kubeconfig}:${kubeconfig}` };
+      const printed = [];
+      const outcome = await run(args, {
+        name: 'podtls',
+        connect: (flags) => connectDirectly(flags, environment),
+        contexts: (flags) => contextNames(flags, environment),
+        say: (line) => printed.push(`${line}\n`),
+        write: async (text) => void printed.push(text),
+      });
+      return {
+        code: outcome.exitCode,
+        stdout: `${printed.join('')}${outcome.stdout ?? ''}`,
+        stderr: messagesOf(outcome),
+      };
     },
     json: async (...args) => {
       const { stdout, stderr } = await api.run(...args, '-o', 'json');
@@ -41,7 +62,10 @@ export async function serveApi(cluster) {
     if (!name) {
       // One object a page.
       const start = Number(searchParams.get('continue'));
-      const items = cluster.list({ plural }, { namespace }).slice(start);
+      const items = cluster
+        .list({ plural }, { namespace })
+        .filter((each) => isSelected(each, searchParams.get('labelSelector') ?? ''))
+        .slice(start);
       return [200, { items: items.slice(0, 1), metadata: { continue: items.length > 1 ? `${start + 1}` : '' } }];
     }
     const patch = request.method === 'PATCH' && (await json(request));
@@ -74,7 +98,7 @@ export async function serveApi(cluster) {
       'current-context': 'test',
     }),
   );
-  onTestFinished(() => {
+  cleanUp(() => {
     server.close();
     rmSync(folder, { recursive: true });
   });
