@@ -8,6 +8,7 @@ import { bundlePem } from '../../../shared/x509/certificate.ts';
 import { privateKeyPem } from '../../../shared/x509/keys.ts';
 import { toPem } from '../../../shared/x509/pem.ts';
 import { type Contents, unpack } from './containers.ts';
+import { isJavaKeystore, misplacement } from './misplaced-files.ts';
 import { type Bundle, readBundle } from './tls-secret.ts';
 import { withoutRestricted } from './trust-marks.ts';
 
@@ -42,8 +43,19 @@ export function readCaFiles(data: Data): CaFiles {
   return result;
 }
 
+/** For the Secret of a CA that needs its key. Throws InvalidValue if a file is there, but under the wrong key. */
+export function checkPlacement(data: Data): void {
+  const files = Object.entries(data).flatMap(([name, content]) => {
+    const bytes = Buffer.from(content, 'base64');
+    return name !== 'password' && bytes.toString().trim() ? [[name, { text: textOf(bytes), der: derIn(bytes) }]] : [];
+  });
+  const problem = misplacement(Object.fromEntries(files));
+  if (problem) throw new InvalidValue(problem);
+}
+
 /** Certificates in PEM, DER, PKCS#7 or PKCS#12. Throws InvalidValue. */
 export function readCertificateFile(bytes: Buffer, where: string, password: Buffer | undefined): Bundle {
+  refuseJavaKeystore(bytes, where);
   const pemOf = (der: Buffer): string => certificatesOf(open(der, where, passwordsFrom(password)));
   const der = derIn(bytes);
   const pem = der
@@ -63,6 +75,10 @@ function convert(data: Data): CaFiles {
   };
   const [password, keyFile, p12] = [file('password'), file('tls.key'), file('tls.p12')];
   const passwords = passwordsFrom(password);
+  // Some tools add a Java keystore beside the files that we read.
+  const relevant =
+    p12 && !(keyFile && file('tls.crt')) ? ['tls.p12'] : file('tls.crt') ? ['tls.key'] : Object.keys(data);
+  for (const name of relevant) refuseJavaKeystore(file(name), name);
   const misnamed = !keyFile && !p12 && Object.keys(data).find((name) => /\.(p12|pfx)$/i.test(name));
   if (misnamed) throw new InvalidValue(`it has ${misnamed}: store a PKCS#12 file under the key tls.p12`);
 
@@ -89,12 +105,16 @@ function convert(data: Data): CaFiles {
   };
 }
 
+function refuseJavaKeystore(bytes: Buffer | undefined, where: string): void {
+  if (!bytes || !isJavaKeystore(bytes)) return;
+  throw new InvalidValue(
+    `${where} is a Java keystore (JKS or JCEKS): convert it with keytool -importkeystore -deststoretype pkcs12. A store with the CA's key goes under tls.p12`,
+  );
+}
+
 function readStore(bytes: Buffer, passwords: string[]): { key: string; bundle: Bundle } {
   const der = derIn(bytes);
-  if (!der)
-    throw new InvalidValue(
-      'tls.p12 is not PKCS#12: store PEM as tls.crt and tls.key, and convert a JKS file with keytool -importkeystore',
-    );
+  if (!der) throw new InvalidValue('tls.p12 is not PKCS#12: store PEM as tls.crt and tls.key');
   const contents = open(der, 'tls.p12', passwords);
   const [key, ...more] = contents.keys;
   if (!key || more.length > 0)

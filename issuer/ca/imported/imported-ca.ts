@@ -10,7 +10,7 @@ import { bitsOf, decode } from '../../../shared/x509/der.ts';
 import { isStrongKey, STRONG_KEYS } from '../../../shared/x509/keys.ts';
 import { KEY_USAGE, OID } from '../../../shared/x509/profile.ts';
 import type { LocalCa } from '../local-ca.ts';
-import { type CaFiles, readCaFiles } from './ca-files.ts';
+import { type CaFiles, checkPlacement, readCaFiles } from './ca-files.ts';
 import { type Constraints, constraintsOf, depthProblem, MIN_LEAF_MS } from './constraints.ts';
 import { buildChain, isSelfSigned, readKeylessSecret, readTlsSecret, type TlsMaterial } from './tls-secret.ts';
 import { chainWeaknesses, rootWeaknesses } from './weaknesses.ts';
@@ -40,8 +40,7 @@ export function openImportedCa(
   now: number,
 ): ImportedCa {
   return blamingInput(() => {
-    const files = readCaFiles(data ?? {});
-    const { key, ...certificates } = readTlsSecret(files.data, now);
+    const { files, key, ...certificates } = readWithKey(data ?? {}, now);
     const ca = check({ ...certificates, files }, additionalRoots, now, 'tls.key');
     return { ...ca, authority: openAuthority(ca.certificate, key) };
   });
@@ -57,6 +56,17 @@ export function checkKeylessCa(
     const files = readCaFiles(data ?? {});
     return check({ ...readKeylessSecret(files.data, now), files }, additionalRoots, now, "the CA's key");
   });
+}
+
+function readWithKey(data: Record<string, string>, now: number): TlsMaterial & { files: CaFiles } {
+  try {
+    const files = readCaFiles(data);
+    return { ...readTlsSecret(files.data, now), files };
+  } catch (error) {
+    // A reader that gets the wrong file blames its content or its password.
+    checkPlacement(data);
+    throw error;
+  }
 }
 
 function blamingInput<T>(read: () => T): T {

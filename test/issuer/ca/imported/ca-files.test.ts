@@ -21,6 +21,8 @@ const other = makeCa('Other', { key: makeKey('rsa2048') });
 const ec = makeCa('EC', { parent: other });
 const rsa = makeCa('RSA Zürich', { parent: root, key: other.key });
 const der = (pem) => new X509Certificate(pem).raw;
+/** The header of a store with no entries. */
+const JKS = Buffer.from('feedfeed0000000200000000', 'hex');
 const open = (files) => openImportedCa(dataOf(files), [], Date.now());
 const utf16 = (text) => Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le');
 
@@ -55,6 +57,11 @@ describe.each([
       () => ({ ...plain, 'tls.crt': Buffer.concat([der(ca.cert), der(above), Buffer.from('\n')]) }),
     ],
     ['base64 with no PEM lines', () => ({ ...plain, 'tls.crt': ca.cert.replace(/-----.*/g, ''), 'ca.crt': above })],
+    [
+      'key and chain in one file, stored twice',
+      () => ({ 'tls.key': ca.cert + ca.key + above, 'tls.crt': ca.cert + ca.key + above }),
+    ],
+    ['a Java keystore beside PEM', () => ({ ...plain, 'keystore.jks': JKS })],
     ['UTF-16', () => ({ 'tls.key': utf16(ca.key), 'tls.crt': utf16(ca.cert + above).swap16() })],
     ['an encrypted PKCS#8 key', () => ({ ...plain, ...key('pkey', '-aes256', ...SECRET) })],
     ['an encrypted traditional key', () => ({ ...plain, ...key('pkey', '-des3', '-traditional', ...SECRET) })],
@@ -92,6 +99,30 @@ describe.each([
   ])('%s is refused with the cause', (_, files, cause) => {
     expect(() => open(files())).toThrow(cause);
   });
+});
+
+const PFX = pkcs12(ec, other.cert, 'secret');
+const DER_KEY = createPrivateKey(ec.key).export({ type: 'pkcs8', format: 'der' });
+
+test.each([
+  [{ 'tls.p12': JKS }, 'tls.p12 is a Java keystore'],
+  [{ 'ca.jks': JKS, password: 'secret' }, 'ca.jks is a Java keystore'],
+  [{ 'tls.crt': JKS }, 'tls.crt is a Java keystore'],
+  [{ 'tls.crt': ec.cert, 'tls.key': JKS }, 'tls.key is a Java keystore'],
+  [{ 'tls.crt': ec.cert, 'tls.key': ec.key, 'ca.crt': JKS }, 'ca.crt is a Java keystore'],
+  [{ 'tls.crt': PFX }, 'tls.crt is a PKCS#12 file'],
+  [{ 'tls.crt': PFX, 'tls.key': PFX, password: 'secret' }, 'tls.crt is a PKCS#12 file'],
+  [{ 'tls.crt': ec.cert, 'tls.key': PFX.toString('base64') }, 'tls.key is a PKCS#12 file'],
+  [{ 'tls.crt': ec.key, 'tls.key': ec.cert }, 'swap the two'],
+  [{ 'tls.crt': DER_KEY, 'tls.key': der(ec.cert) }, 'swap the two'],
+  [{ 'tls.crt': ec.key + ec.cert, 'tls.key': '' }, 'tls.crt holds both the key and the chain'],
+  [{ 'tls.key': utf16(ec.key + ec.cert) }, 'tls.key holds both the key and the chain'],
+  [{ 'ca.pem': ec.cert + ec.key }, 'ca.pem holds both the key and the chain'],
+  [{ 'ca.crt': ec.cert, 'ca.key': ec.key }, 'the private key is under ca.key'],
+  [{ 'tls.crt': ec.cert }, 'tls.key is missing'],
+  [{ 'tls.crt': ec.cert, 'tls.key': rsa.key, 'old.key': ec.key }, 'tls.key does not match'],
+])('the misplaced files of row %# get their true cause', (files, cause) => {
+  expect(() => open(files)).toThrow(cause);
 });
 
 test.each([
