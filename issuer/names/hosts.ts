@@ -83,7 +83,13 @@ function subjectOf(host: string, text: string, context: Context): Subject {
 function readEntries(text: string): NameEntry[] {
   if (/[\0\uFFFD]/.test(text)) throw new InvalidValue('the value is not UTF-8 text: save it as UTF-8');
   // No name or address holds a space, ";" or "#", so an inventory file's separators and comments are accepted.
-  const items = splitList(text.replace(/#.*/g, '').replace(/\s+/g, ' ').replace(/ ?= ?/g, '=').replace(/[ ;]/g, ','));
+  const live = text.replace(/#.*|^[^\S\r\n]*;.*/gm, '');
+  const [unclear] = /(?<=[^\S\r\n]);[^\s;]+/.exec(live) ?? [];
+  if (unclear)
+    throw new InvalidValue(
+      `${quote(unclear)} could be a comment or an entry: start a comment with "#", and separate entries with commas`,
+    );
+  const items = splitList(live.replace(/\s+/g, ' ').replace(/ ?= ?/g, '=').replace(/[ ;]/g, ','));
   for (const item of items) {
     if (!/^(?:dns|ip)=/i.test(item) || item.toLowerCase().includes(POD_PLACEHOLDER)) {
       throw new InvalidValue(`${quote(item)} is not dns=NAME or ip=ADDRESS`);

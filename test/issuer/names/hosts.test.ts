@@ -28,6 +28,7 @@ describe('a list of hosts', () => {
     ' DNS = B.Example.COM. ,\u00a0dns=a.example.com, IP=[2001:DB8:0::01], dns=b.example.com',
     'dns=b.example.com dns=a.example.com;\tip=2001:db8::1',
     '# rack 4\ndns=b.example.com # main\ndns=a.example.com\n#dns=old.example.com\nip=2001:db8::1',
+    '; rack 4\r\ndns=b.example.com ; dns=a.example.com;\r\n  ;dns=old.example.com\r\nip=2001:db8::1',
     'ip=2001:db8::1, dns=b.example.com, dns=a.example.com',
   ])('reads %j', (text) => {
     const names = { dnsNames: ['b.example.com', 'a.example.com'], ips: ['2001:db8::1'], uris: [] };
@@ -39,6 +40,7 @@ describe('a list of hosts', () => {
     ['a.example.com', '"a.example.com" is not dns=NAME or ip=ADDRESS'],
     ['DNS:a.example.com', 'is not dns=NAME or ip=ADDRESS'],
     ['dns=a b.example.com', '"b.example.com" is not dns=NAME'],
+    ['dns=a.example.com ;dns=old.example.com', 'could be a comment or an entry'],
     ['pod', 'is not dns=NAME or ip=ADDRESS'],
     ['service=web', 'is not dns=NAME or ip=ADDRESS'],
     ['dns={pod}.example.com', 'is not dns=NAME or ip=ADDRESS'],
