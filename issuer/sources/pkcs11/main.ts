@@ -4,7 +4,7 @@
  */
 import { createRequire } from 'node:module';
 import { messageOf, quote } from '../../../shared/values/errors.ts';
-import { type KeyType, type Mechanism, NO_ADDON, type TokenAnswer, type TokenCall } from './messages.ts';
+import { FINAL_TRY, type KeyType, type Mechanism, NO_ADDON, type TokenAnswer, type TokenCall } from './messages.ts';
 
 type Handle = Buffer;
 type Template = { type: number; value?: number | string }[];
@@ -26,7 +26,7 @@ interface Cryptoki {
   C_Initialize(): void;
   C_Finalize(): void;
   C_GetSlotList(withToken: boolean): Handle[];
-  C_GetTokenInfo(slot: Handle): { label: string };
+  C_GetTokenInfo(slot: Handle): { label: string; flags: number };
   C_OpenSession(slot: Handle, flags: number): Handle;
   C_Login(session: Handle, user: number, pin: string): void;
   C_FindObjectsInit(session: Handle, template: Template): void;
@@ -39,9 +39,12 @@ interface Cryptoki {
 
 /** Of RSA with 8192 bits. */
 const MAX_SIGNATURE_BYTES = 1024;
+/** The value of CKF_USER_PIN_FINAL_TRY. */
+const FINAL_TRY_FLAG = 0x2_0000;
 
 let addon: Addon;
 let cryptoki: Cryptoki;
+let slot: Handle;
 let session: Handle;
 let key: Handle;
 
@@ -59,9 +62,11 @@ function perform(call: TokenCall): Buffer | undefined {
   switch (call.call) {
     case 'open':
       load(call.module);
-      session = cryptoki.C_OpenSession(findSlot(call.tokenLabel), addon.CKF_SERIAL_SESSION);
+      slot = findSlot(call.tokenLabel);
+      session = cryptoki.C_OpenSession(slot, addon.CKF_SERIAL_SESSION);
       return;
     case 'login':
+      if (!call.mayUseFinalTry && cryptoki.C_GetTokenInfo(slot).flags & FINAL_TRY_FLAG) throw new Error(FINAL_TRY);
       cryptoki.C_Login(session, addon.CKU_USER, call.pin);
       return;
     case 'findKey':

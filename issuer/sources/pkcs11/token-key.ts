@@ -4,7 +4,7 @@ import { quote } from '../../../shared/values/errors.ts';
 import { utf8 } from '../../../shared/x509/der.ts';
 import { type RemoteSigner, verifyDer } from '../../../shared/x509/keys.ts';
 import type { SourceContext } from '../source.ts';
-import { Login } from './login.ts';
+import { Login, OnFinalTry } from './login.ts';
 import type { TokenCall } from './messages.ts';
 import { tokenSigner } from './signature.ts';
 import { TokenHung, TokenProcess } from './token-process.ts';
@@ -19,8 +19,8 @@ export class KeyMismatch extends Error {}
 
 /** After a failure to open the key, calls fail at once for this long. */
 const RETRY_MS = 3000;
-/** Each try costs a login and a signature, and a fix of the Secret or the class does not wait for it. */
-const MISMATCH_RETRY_MS = 60_000;
+/** For a failure that only a person can end. A fix of the Secret or the class does not wait for it. */
+const SLOW_RETRY_MS = 60_000;
 const CHECK_MS = 15_000;
 /** No verifier can take this for a certificate or a revocation list. */
 const PROOF = utf8('podtls checks that this key belongs to the CA certificate');
@@ -132,7 +132,8 @@ export class TokenKey {
 
   #report(failure: Error | undefined): void {
     this.failure = failure;
-    this.#retryAt = this.#context.clock.now() + (failure instanceof KeyMismatch ? MISMATCH_RETRY_MS : RETRY_MS);
+    const needsPerson = failure instanceof KeyMismatch || failure instanceof OnFinalTry;
+    this.#retryAt = this.#context.clock.now() + (needsPerson ? SLOW_RETRY_MS : RETRY_MS);
     this.#changed();
   }
 

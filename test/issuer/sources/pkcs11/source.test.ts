@@ -36,8 +36,9 @@ function makeToken() {
   };
 }
 
-async function start({ ca = sub, pin = PIN, settings = {}, ...options } = {}) {
+async function start({ ca = sub, pin = PIN, settings = {}, state = {}, ...options } = {}) {
   const token = makeToken();
+  token.set(state);
   const admin = await startAdmin({ settings: { ...token.settings, ...settings }, ...options });
   const put = (name, data) => admin.cluster.put(SECRETS, { metadata: { namespace: admin.namespace, name }, data });
   const putPin = (text) => put('hsm-pin', { pin: base64(text) });
@@ -102,6 +103,49 @@ test('a wrong PIN gets one try among replicas, classes and restarts, until its S
 
   first.putPin(`${PIN}\n`);
   await eventually(() => expect(verdictOn(pod)).toContain('OK'));
+});
+
+test('a PIN that has never worked rests ever longer after any error, on every replica', async () => {
+  const clock = testClock();
+  const { token, cluster, condition } = await start({
+    pin: 'wrong',
+    clock,
+    state: { wrongPinError: 'CKR_FUNCTION_FAILED' },
+  });
+  const first = (await condition('PINRejected')).message;
+  expect(first).toMatch(/CKR_FUNCTION_FAILED.*never worked/);
+  // Past the pause between tries, and past the lease.
+  clock.advance(30_000);
+  const late = await startAdmin({ cluster, clock, settings: token.settings });
+  await late.ownPod({ wait: false });
+  expect(await late.event('ClassNotReady')).toContain('not tried again');
+  expect(token.count('try')).toBe(1);
+
+  clock.advance(15 * 60_000);
+  await clock.advanceUntil(async () => expect((await condition('PINRejected')).message).not.toBe(first));
+  const restsUntil = Date.parse((await condition('PINRejected')).message.split(' ').at(-1));
+  expect([token.count('try'), Math.round((restsUntil - clock.now()) / 600_000)]).toEqual([2, 6]);
+});
+
+test("a token's final try goes only to a PIN whose last login worked", async () => {
+  const { token, clock, condition, ownPod } = await start({ state: { isOnFinalTry: true } });
+  expect((await condition('PINRejected')).message).toContain('would lock it');
+  expect(token.count('try')).toBe(0);
+  token.set();
+  clock.advance(60_000);
+  await condition('Ready');
+
+  token.set({ session: 2, isOnFinalTry: true });
+  expect(verdictOn(await ownPod())).toContain('OK');
+
+  // The PIN has changed in the token, whose error does not say so.
+  const changed = { session: 3, pin: 'another', wrongPinError: 'CKR_FUNCTION_FAILED' };
+  token.set(changed);
+  await ownPod({ name: 'later', wait: false });
+  await condition('SourceUnavailable');
+  token.set({ ...changed, isOnFinalTry: true });
+  clock.advance(3000);
+  expect((await condition('PINRejected')).message).toContain('would lock it');
 });
 
 test('a certificate that does not match the key is never trusted, and the last good CA signs until one does', async () => {

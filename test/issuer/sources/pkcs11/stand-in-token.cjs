@@ -12,8 +12,10 @@ const CALLS = {
     if (token.label !== tokenLabel) throw new Error('no token has that label');
     session = token.session;
   },
-  login({ pin }, token) {
-    if (pin !== token.pin) throw new Error('CKR_PIN_INCORRECT');
+  login({ pin, mayUseFinalTry }, token) {
+    if (token.isOnFinalTry && !mayUseFinalTry) throw new Error('CKF_USER_PIN_FINAL_TRY');
+    appendFileSync(`${file}.calls`, 'try\n');
+    if (pin !== token.pin) throw new Error(token.wrongPinError ?? 'CKR_PIN_INCORRECT');
   },
   findKey({ keyLabel }, token) {
     key = token.keys[keyLabel];
