@@ -130,6 +130,8 @@ networkPolicy:
 
 # For "helm test".
 tests:
+  # False renders no test objects, for tools that would apply them, as kustomize does.
+  enabled: true
   class: default
   # An existing namespace that is opted in. With none, each test makes podtls-helm-test anew.
   namespace: ""

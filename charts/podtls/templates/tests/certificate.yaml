@@ -44,6 +44,7 @@ containers:
 {{- end -}}
 
 {{- $values := .Values.tests | default dict }}
+{{- if ne (toString $values.enabled) "false" }}
 {{- $namespace := $values.namespace | default "podtls-helm-test" }}
 {{- if has $values.namespace (list (include "podtls.namespace" .) "kube-system") }}
 {{- fail (printf "tests.namespace: podtls never serves the namespace %s, so name another" $namespace) }}
@@ -84,3 +85,4 @@ spec:
   serviceAccountName: podtls-helm-test
   {{- $env = list (dict "name" "POD_IP" "valueFrom" (dict "fieldRef" (dict "fieldPath" "status.podIP"))) }}
   {{- include "podtls.testPod" (list . "files/test-certificate.cjs" $env) | nindent 2 }}
+{{- end }}
