@@ -64,6 +64,7 @@ test.concurrent('Prometheus scrapes a plain exporter behind the proxy through re
     port: 9100,
   });
 
+  expect((await ns.events(prometheus.name)).map(({ reason }) => reason)).not.toContain('EvictedForRenewal');
   const scrapes = await query(`up[${Math.floor((Date.now() - since) / 1000)}s]`);
   expect(scrapes).toMatchObject([{ metric: { instance: `${ipv4}:9100` } }]);
   expect(scrapes[0].values.length).toBeGreaterThan(10);

@@ -31,12 +31,17 @@ export function observationOf(
   return {
     writableMounts: mayBeWritable(request, credential, settings) ? writableMounts(spec, given, credential) : undefined,
     ...portsOf(given, request, credential),
-    ignoresConnections: spec.hostNetwork || given.some(hasExecProbe) || undefined,
+    ignoresConnections: spec.hostNetwork || given.some((each) => hasProbeThatMayRead(each, credential)) || undefined,
   };
 }
 
-function hasExecProbe({ livenessProbe, readinessProbe }: V1Container): boolean {
-  return Boolean(livenessProbe?.exec ?? readinessProbe?.exec);
+/** Any exec probe may read the files, unless it is a call of a plain HTTP address, as Prometheus has when it listens on loopback. */
+function hasProbeThatMayRead({ livenessProbe, readinessProbe }: V1Container, { mountPath }: Credential): boolean {
+  return [livenessProbe, readinessProbe].some((probe) => {
+    const command = probe?.exec && (probe.exec.command ?? []).join(' ');
+    if (command === undefined) return false;
+    return !command.includes('http://') || command.includes('https://') || command.includes(mountPath);
+  });
 }
 
 /**

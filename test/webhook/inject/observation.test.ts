@@ -58,3 +58,13 @@ test('a read-only mount that the user wrote stays, and the sidecar knows that it
 test('a copy of a running pod is admitted, though it has the record of the original', () => {
   expect(patchFor(injected(podWith({}, { record: '{"uid":"1"}' })))).toEqual([]);
 });
+
+test.each([
+  [['wget', '-qO-', 'http://127.0.0.1:9090/-/ready'], undefined],
+  [['sh', '-c', 'exec curl --fail http://localhost:9090/-/ready'], undefined],
+  [['curl', 'https://localhost:9090/'], true],
+  [['sh', '-c', 'cat /var/run/podtls/ca.crt && curl http://localhost/'], true],
+  [['/health.sh'], true],
+])('the exec probe %j may be what reads the files: %s', (command, mayRead) => {
+  expect(frozen(app({ readinessProbe: { exec: { command } } })).ignoresConnections).toBe(mayRead);
+});
