@@ -7,7 +7,7 @@ import { keepsAccessTimes } from '../files/access-times.ts';
 import { workDirectory } from '../files/layout.ts';
 import type { Published } from '../files/record.ts';
 import { factsOf, firstToExpire, type KeyPair, type Material, ownPair } from '../renewal/material.ts';
-import { lifetimeOf, reloadGraceMs, reportDelayMs } from '../renewal/schedule.ts';
+import { lifetimeOf, reloadGraceMs, reportDelayMs, type Validity } from '../renewal/schedule.ts';
 import { Holdings, type HoldingsState } from './holdings.ts';
 import { KeptConnections } from './kept-connections.ts';
 import { fingerprintOf, PortChecker } from './port-checker.ts';
@@ -183,7 +183,7 @@ export class AppObserver {
     if (!this.#files) return 0;
     const { clock, config } = this.#context;
     const { pair, at, isFirst } = this.#files;
-    const delayMs = reportDelayMs(pair, config);
+    const delayMs = reportDelayMs(this.#shorterLived(), config);
     const ends = [0];
     if (isFirst && !(this.#holding() && this.#haveAllPortsAnswered())) {
       const wait = Math.min(FIRST_READ_MS, lifetimeOf(pair) / 4);
@@ -223,8 +223,15 @@ export class AppObserver {
   #staleSince(): number | undefined {
     const { clock, config } = this.#context;
     const { behindSince = Infinity } = this.#stored;
-    const graceMs = config.reload?.kind === 'evict' ? 0 : reloadGraceMs(this.#files?.pair, config);
+    const graceMs = config.reload?.kind === 'evict' ? 0 : reloadGraceMs(this.#shorterLived(), config);
     return clock.now() - behindSince >= graceMs ? behindSince : undefined;
+  }
+
+  /** After a lifetime is raised, the certificate that the app still holds leaves less time than the new one suggests. */
+  #shorterLived(): Validity | undefined {
+    const [pair, holding] = [this.#files?.pair, this.#holding()];
+    const held = holding && { receivedAt: holding.issuedAt, notAfter: holding.notAfter };
+    return lifetimeOf(held) < lifetimeOf(pair) ? held : pair;
   }
 
   #haveAllPortsAnswered(): boolean {

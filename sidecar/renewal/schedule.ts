@@ -8,6 +8,8 @@ import { tellsApp } from '../app/reload/table.ts';
 import { DEFAULT_TIMEOUTS, type Timeouts } from '../client/timeouts.ts';
 import { expiryOf, type KeyPair, type Material } from './material.ts';
 
+export type Validity = Pick<KeyPair, 'receivedAt' | 'notAfter'>;
+
 const HEDGE_MS = 700;
 
 /** Counts from receipt and not from `notBefore`: a backdated certificate would otherwise be due at once. */
@@ -33,14 +35,14 @@ export function isPastHalfLife({ receivedAt, notAfter }: KeyPair, now: number): 
  * How long an app may take to pick up a new certificate before it counts as stale. An app that nobody tells may poll its
  * files, so it gets longer, unless the pod has asked for a check.
  */
-export function reloadGraceMs(pair: KeyPair | undefined, config: CredentialConfig): number {
+export function reloadGraceMs(pair: Validity | undefined, config: CredentialConfig): number {
   if (config.verifyGraceSeconds) return config.verifyGraceSeconds * 1000;
   const isPrompt = tellsApp(config.reload) || (config.verifyPorts && !config.arePortsInferred);
   return Math.min(Math.max(lifetimeOf(pair) / 10, 2000), isPrompt ? 10_000 : 60_000);
 }
 
 /** How long the issuer may hold back a report that is about to change. The renewal must not look overdue meanwhile. */
-export function reportDelayMs(pair: KeyPair | undefined, config: CredentialConfig): number {
+export function reportDelayMs(pair: Validity | undefined, config: CredentialConfig): number {
   return Math.min(reloadGraceMs(pair, config) + 1000, lifetimeOf(pair) / 20, MAX_REPORT_DELAY_MS);
 }
 
@@ -49,7 +51,7 @@ export function portCheckPauseMs(attempts: number, pair: KeyPair): number {
   return backoffMs(attempts, 500, Math.min(Math.max(lifetimeOf(pair) / 20, 1000), 30_000));
 }
 
-export function lifetimeOf(pair: KeyPair | undefined): number {
+export function lifetimeOf(pair: Validity | undefined): number {
   return pair ? pair.notAfter - pair.receivedAt : Infinity;
 }
 

@@ -35,6 +35,16 @@ test.concurrent('an app that reads its key once is found out at the rehearsal, w
   await world.soon(() => expect([world.health().status, world.reasons()]).toEqual(['True', []]));
 });
 
+test.concurrent('a raised lifetime gives the app no more time than the certificate that it holds allows', async (t) => {
+  const world = await startClass(t.onTestFinished, { spec: { lifetime: { default: '60s', max: '1h' } } });
+  const pod = await world.startPod('web', {}, KEY);
+  const expiresAt = Date.parse(pod.certificate().validTo);
+  world.putClass({}, { lifetime: { default: '1h', max: '1h' } });
+  await world.soon(() => expect(world.health().status).toBe('False'), 2 * MINUTE);
+  expect(world.health().reason).toBe('FilesNotReread');
+  expect(world.clock.now()).toBeLessThan(expiresAt);
+});
+
 test.concurrent('a pod that never reads its key is healthy, and costs two writes up to its rehearsal and none while idle', async (t) => {
   const world = await startClass(t.onTestFinished);
   const writes = recordCalls(world.rig.cluster, 'patchStatus');
