@@ -133,6 +133,8 @@ test('the issuer may reference the listed Issuers of cert-manager, and no other'
   await eventually(() => may({ namespace, name: 'ca.v2' }));
   expect(await may({ namespace, name: 'other' })).toBe(false);
   expect(await may({ namespace: 'default', name: 'ca.v2' })).toBe(false);
+  // The namespace ends with this test, and the later upgrades reuse the values.
+  await helm4('upgrade', CHART, '--reuse-values', '--set-json', 'signers.kubernetesCSR=[]');
 });
 
 test('a tag of digits from --set survives an upgrade, which reads it back as a float', async () => {

@@ -35,7 +35,7 @@ export function kerberosTests(clusterOf: () => Cluster) {
         pod,
         `kinit -k ${BOOTSTRAP}; kinit -k kafka/${pod}.brokers.data.svc; cd /var/run/podtls; stat -Lc '%n %a' *`,
       );
-      expect(files).toBe('keytab 600\nkrb5.conf 644\n');
+      expect(files).toBe('keytab 400\nkrb5.conf 444\n');
     }
     const ticket = await shell('broker-0', `kvno -q ${BOOTSTRAP}; base64 /tmp/krb5cc_1000`);
     for (const pod of REPLICAS) {
