@@ -8,7 +8,7 @@ import { tellsApp } from '../app/reload/table.ts';
 import { DEFAULT_TIMEOUTS, type Timeouts } from '../client/timeouts.ts';
 import { expiryOf, type KeyPair, type Material } from './material.ts';
 
-type Validity = Pick<KeyPair, 'receivedAt' | 'notAfter'>;
+export type Validity = Pick<KeyPair, 'receivedAt' | 'notAfter'>;
 
 const HEDGE_MS = 700;
 
@@ -42,7 +42,7 @@ export function reloadGraceMs(pair: Validity | undefined, config: CredentialConf
 }
 
 /** How long the issuer may hold back a report that is about to change. The renewal must not look overdue meanwhile. */
-export function reportDelayMs(pair: KeyPair | undefined, config: CredentialConfig): number {
+export function reportDelayMs(pair: Validity | undefined, config: CredentialConfig): number {
   return Math.min(reloadGraceMs(pair, config) + 1000, lifetimeOf(pair) / 20, MAX_REPORT_DELAY_MS);
 }
 
