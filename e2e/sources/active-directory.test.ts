@@ -120,6 +120,24 @@ describe.concurrent('with the directory up', () => {
     expect(stdout).not.toContain('kafka/');
   });
 
+  test('one name gets both HTTP and host, of which the directory takes HTTP for an alias', async () => {
+    await putClass('hosts');
+    await cluster.patch('CredentialClass', 'hosts', { spec: { allow: { kerberosServices: ['HTTP', 'host'] } } });
+    const annotations = {
+      'podtls.io/class': 'hosts',
+      'podtls.io/names': 'dns=both.data.example.com',
+      'podtls.io/kerberos-services': 'HTTP,host',
+    };
+    const env = [{ name: 'KRB5_CONFIG', value: '/var/run/podtls/krb5.conf' }];
+    await ns.startPod({ name: 'both', image, annotations, container: { env } });
+    for (const principal of ['HTTP', 'host'].map((service) => `${service}/both.data.example.com`)) {
+      const script = `kinit -kt /var/run/podtls/keytab ${principal}; kvno -k /var/run/podtls/keytab ${principal}`;
+      await eventually(async () => expect(await shell('both', script)).toContain('keytab entry valid'));
+    }
+    await ns.delete('Pod', 'both');
+    await cluster.delete('CredentialClass', 'hosts');
+  });
+
   test('of two resets that start from the same reading, the directory carries out one', async () => {
     const script = join(RUN_DIR, 'race-resets.cjs');
     await build({

@@ -1,5 +1,5 @@
 /** A class's accounts in the directory. It makes and resets them, and leaves all others alone. */
-import { InvalidValue, quote } from '../../../shared/values/errors.ts';
+import { InvalidValue, messageOf, quote } from '../../../shared/values/errors.ts';
 import type { SourceContext } from '../source.ts';
 import { type Account, accountName, type Entry, type Mark } from './account.ts';
 import { type Directory, hasResult, RESULT } from './directory.ts';
@@ -35,15 +35,14 @@ export class Accounts {
     signal: AbortSignal,
   ): Promise<Account[]> {
     const found = this.#ours(await directory.find(principals), stored);
-    const accounts: Account[] = [];
-    for (const principal of principals) {
+    const accounts = new Map(found.map((each) => [each.principal, each]));
+    // HTTP and many other services are aliases of host, and the directory takes an alias only after host itself.
+    for (const principal of principals.toSorted((a, b) => Number(isHost(b)) - Number(isHost(a)))) {
       signal.throwIfAborted();
-      accounts.push(
-        found.find((each) => each.principal === principal) ??
-          (await this.#create(directory, stored, principal, namespace)),
-      );
+      if (!accounts.has(principal))
+        accounts.set(principal, await this.#create(directory, stored, principal, namespace));
     }
-    return accounts;
+    return principals.flatMap((principal) => accounts.get(principal) ?? []);
   }
 
   /** Moves an account to the newest generation. With `afresh`, none of its earlier keys stays in a keytab. */
@@ -85,6 +84,7 @@ export class Accounts {
     const account = await this.#read(directory, stored, principal);
     if (account) return account;
     const [holder] = await directory.holders(principal);
+    if (!holder && hasResult(refusal, RESULT.constraintViolation)) throw aliasRefusal(principal, refusal);
     if (!holder)
       throw (
         refusal ??
@@ -122,4 +122,19 @@ export class Accounts {
     }
     return accounts;
   }
+}
+
+function isHost(principal: string): boolean {
+  return /^host\//i.test(principal);
+}
+
+/** The directory has one code for this and for its other constraints, so its own words go along. */
+function aliasRefusal(principal: string, refusal: unknown): InvalidValue {
+  const name = principal.replace(/^[^/]*\/|@.*/g, '');
+  const cause = isHost(principal)
+    ? `an account has an alias of host, such as HTTP/${name}: delete that account if podtls made it, and podtls makes both in the right order`
+    : `an account has host/${name}, of which this service is an alias: let the issuer's account write servicePrincipalName on that account`;
+  return new InvalidValue(
+    `the directory refused to add ${principal} (${quote(messageOf(refusal))}). It does so if ${cause}`,
+  );
 }

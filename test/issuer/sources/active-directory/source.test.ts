@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { activeDirectoryOver } from '../../../../issuer/sources/active-directory/active-directory.ts';
 import { writeKeytab } from '../../../../issuer/sources/active-directory/keytab.ts';
 import { SOURCES } from '../../../../issuer/sources/table.ts';
-import { CLASSES, SECRETS } from '../../../../kube/resources.ts';
+import { CLASSES, NODES, SECRETS } from '../../../../kube/resources.ts';
 import { systemClock } from '../../../../shared/process/clock.ts';
 import { base64, makeCa } from '../../../support/pki.ts';
 import { eventually, testClock } from '../../../support/rig.ts';
@@ -222,4 +222,22 @@ test('a damaged seed is never replaced', async () => {
   cluster.put(SECRETS, { metadata: { namespace, name: 'podtls-directory-own' }, data });
   expect((await condition('SourceUnavailable')).message).toContain('restore it from a backup');
   expect(cluster.list(SECRETS, { name: 'podtls-directory-own' })[0].data).toEqual(data);
+});
+
+test('host is made before its alias HTTP, and a name that has the alias already gets the fix', async () => {
+  const admin = await start();
+  const allow = { names: ['pod', 'services'], kerberosServices: ['HTTP', 'host'] };
+  admin.putClass('own', { allow, source: { activeDirectory: SOURCE } });
+  admin.cluster.put(NODES, { metadata: { name: 'node-1' }, status: { addresses: [] } });
+  const annotations = { 'kerberos-services': 'HTTP,host' };
+  const pod = await webPod(admin, 'both', { annotations });
+  expect(await admin.holds(pod)).toBe(true);
+  expect(admin.keytabOf(pod).includes('host')).toBe(true);
+
+  admin.putService('old', { selector: { app: 'old' } });
+  await admin.ownPod({ name: 'old' });
+  await admin.ownPod({ name: 'new', labels: { app: 'old' }, annotations, wait: false });
+  expect(await admin.event('KerberosFailed', 'new')).toMatch(
+    /add host\/old.shop.svc.*such as HTTP\/old.shop.svc[.\w]*: delete/,
+  );
 });

@@ -43,6 +43,9 @@ export function standInDirectory() {
     },
     add(dn, attributes) {
       if (entries.has(dn)) throw refusal(68);
+      const [service, name] = valuesOf(attributes).servicePrincipalName.split('/');
+      const hasAlias = [...entries.values()].some((entry) => entry.servicePrincipalName === `HTTP/${name}`);
+      if (service === 'host' && hasAlias) throw refusal(19);
       entries.set(dn, { dn, ...valuesOf(attributes), 'msDS-KeyVersionNumber': 2 });
     },
     modify(dn, [remove, ...rest]) {
