@@ -14,25 +14,35 @@ export const STATUS_FILE = 'status';
 export const OUTPUT_FILE = 'output';
 /** Holds the ID of the latest run at the time that the shell itself last got a signal. */
 export const SIGNALLED_FILE = 'signalled';
+/** Exists once the kubelet has begun to stop the container. */
+const STOPPING_FILE = 'stopping';
+
+/** The container's preStop hook, for `sh -c SCRIPT NAME FOLDER`. */
+export const STOPPING_SCRIPT = `: >"$1/${STOPPING_FILE}"`;
 
 /**
  * For `sh -c SCRIPT NAME FOLDER COMMAND`, in any POSIX shell. It is PID 1, and so needs the trap to end with a Job.
  * The pipe is open for writing too, so that reading it blocks and never ends. setsid gives the command a process
- * group, so that the time limit ends its children too. A command that takes PID 1 for the app, as `nginx -s reload` does,
- * signals this shell and exits with 0, so the shell notes each signal.
+ * group, so that its children end with it. One that has left the group ends at the next request, if the shell has the
+ * container to itself. A command that takes PID 1 for the app, as `nginx -s reload` does,
+ * signals this shell and exits with 0, so the shell notes each signal. The image's STOPSIGNAL may be
+ * any of those, and the preStop hook tells the two apart. 30 and 37 are SIGPWR and SIGRTMIN+3, which init systems use.
+ * bash runs its trap for SIGWINCH only when `read` returns, so there it has a timeout.
  */
 export const RUNNER_SCRIPT = `podtls_note='echo "$podtls_last" >"$podtls_folder/${SIGNALLED_FILE}"'; podtls_folder=$1
-trap "$podtls_note" HUP QUIT USR1 USR2 WINCH; trap "$podtls_note; exit 0" TERM INT
-rm -f "$1/${REQUESTS_FILE}" "$1/pid"; mkfifo -m 622 "$1/${REQUESTS_FILE}" || exit
+trap '[ ! -e "$podtls_folder/${STOPPING_FILE}" ] || exit 0; '"$podtls_note" HUP QUIT ABRT USR1 USR2 WINCH 30 37 2>/dev/null
+trap "$podtls_note; exit 0" TERM INT
+rm -f "$1/${REQUESTS_FILE}" "$1/${STOPPING_FILE}" "$1/pid"; mkfifo -m 622 "$1/${REQUESTS_FILE}" || exit
 exec 3<>"$1/${REQUESTS_FILE}"
 while :; do
-  read -r podtls_run <&3 || continue
+  read -r \${BASH_VERSION:+-t 1} podtls_run <&3 || continue
   { read -r podtls_pid <"$1/pid" && { kill -9 "-$podtls_pid" || kill -9 "$podtls_pid"; }; } 2>/dev/null
   [ -n "$podtls_run" ] || continue
+  [ $$ != 1 ] || kill -9 -1 2>/dev/null
   podtls_last=$podtls_run; rm -f "$1/${OUTPUT_FILE}"
   {
     $(command -v setsid) sh -c "$2" </dev/null 2>&1 3<&- &
-    echo $! >"$1/pid"; wait $!; podtls_code=$?; : >"$1/pid"
+    echo $! >"$1/pid"; wait $!; podtls_code=$?; kill -9 "-$!" 2>/dev/null; : >"$1/pid"
     echo "$podtls_run $podtls_code" >"$1/${STATUS_FILE}"
   } | { tail -c 4096; printf '\\n%s\\n' "$podtls_run"; } >"$1/${OUTPUT_FILE}" &
 done`;

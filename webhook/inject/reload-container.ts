@@ -6,7 +6,7 @@ import { annotationKey, type Credential } from '../../shared/annotations/credent
 import { reloadCommandOf } from '../../shared/annotations/reload.ts';
 import { FILES_VOLUME, FURTHER_FILES_PREFIX } from '../../shared/contract/injected-pod.ts';
 import { SIDECAR_NAME } from '../../shared/contract/names.ts';
-import { RUNNER_SCRIPT, runnerName } from '../../shared/contract/reload-command.ts';
+import { RUNNER_SCRIPT, runnerName, STOPPING_SCRIPT } from '../../shared/contract/reload-command.ts';
 import { type FileName, fileNameOf } from '../../shared/contract/sidecar-config.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { contains, isReloadContainer } from '../reinjection/earlier-injection.ts';
@@ -94,6 +94,7 @@ function buildReloadContainer(credential: Credential, command: string, app: V1Co
   const { image, imagePullPolicy, envFrom, workingDir, volumeDevices, securityContext } = app;
   const { mountPath, options } = credential;
   const name = runnerName(credential.name);
+  const directory = reloadDirectoryOf(credential) ?? '';
   const paths = Object.entries(PATH_VARIABLES).map(([variable, file]) => ({
     name: variable,
     value: literal(posix.join(mountPath, fileNameOf({ fileNames: options['file-names'] }, file))),
@@ -106,7 +107,8 @@ function buildReloadContainer(credential: Credential, command: string, app: V1Co
     image,
     imagePullPolicy,
     restartPolicy: 'Always',
-    command: ['sh', '-c', RUNNER_SCRIPT, name, reloadDirectoryOf(credential) ?? '', command].map(literal),
+    command: ['sh', '-c', RUNNER_SCRIPT, name, directory, command].map(literal),
+    lifecycle: { preStop: { exec: { command: ['sh', '-c', STOPPING_SCRIPT, name, directory] } } },
     env: [...ours, ...theirs.map((variable) => referringToApp(variable, app))],
     envFrom,
     workingDir,

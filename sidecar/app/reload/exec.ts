@@ -17,7 +17,7 @@ import type { ReloadMethod } from './method.ts';
 import { lastLines } from './output.ts';
 
 const POLL_MS = 100;
-/** The output ends after the command, and never if that has left a process behind. */
+/** The output ends after the command, and never if that has left a process behind in another group. */
 const OUTPUT_WAIT_MS = 2000;
 
 const SIGNALLED_ITSELF =

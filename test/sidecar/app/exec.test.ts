@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROUTES } from '../../../shared/contract/protocol.ts';
-import { RUNNER_SCRIPT } from '../../../shared/contract/reload-command.ts';
+import { RUNNER_SCRIPT, STOPPING_SCRIPT } from '../../../shared/contract/reload-command.ts';
 import { lastLines } from '../../../sidecar/app/reload/output.ts';
 import { eventually, POD_IPS, startRig } from '../../support/rig.ts';
 import { startClass } from '../../support/running-pods.ts';
@@ -98,6 +98,42 @@ test.runIf(process.platform === 'linux').for(SHELLS)(
     await eventually(() => expect(existsSync(`/proc/${child}/cwd`)).toBe(false));
   },
 );
+
+/** The script alone, with no sidecar. */
+async function startBare(cleanUp, [shell, ...flags], command) {
+  const folder = mkdtempSync(join(tmpdir(), 'podtls-runner-'));
+  const runner = spawn(shell, [...flags, '-c', RUNNER_SCRIPT, 'runner', folder, command], {
+    cwd: folder,
+    stdio: 'ignore',
+  });
+  cleanUp(() => {
+    runner.kill('SIGKILL');
+    rmSync(folder, { recursive: true, maxRetries: 5 });
+  });
+  await eventually(() => existsSync(join(folder, 'requests')));
+  return { runner, folder, read: (name) => readFileSync(join(folder, name), 'utf8') };
+}
+
+test.concurrent.for(SHELLS.flatMap((shell) => ['SIGQUIT', 'SIGUSR1', 'SIGWINCH'].map((signal) => [signal, ...shell])))(
+  'the stop signal %s ends %s after the preStop hook, and not before',
+  async ([signal, ...shell], t) => {
+    const { runner, folder } = await startBare(t.onTestFinished, shell, 'true');
+    runner.kill(signal);
+    await eventually(() => existsSync(join(folder, 'signalled')));
+    expect(runner.exitCode).toBe(null);
+    spawnSync('sh', ['-c', STOPPING_SCRIPT, 'hook', folder]);
+    runner.kill(signal);
+    await eventually(() => expect(runner.exitCode).toBe(0));
+  },
+);
+
+test.runIf(process.platform === 'linux').for(SHELLS)('in %s a child ends with its command', async (shell, t) => {
+  const { folder, read } = await startBare(t.onTestFinished, shell, 'sleep 100 & echo $! > child; echo done');
+  writeFileSync(join(folder, 'requests'), 'first\n');
+  // The last line comes only when no process holds the output open.
+  await eventually(() => expect([read('status'), read('output')]).toEqual(['first 0\n', 'done\n\nfirst\n']));
+  await eventually(() => expect(existsSync(`/proc/${read('child').trim()}/cwd`)).toBe(false));
+});
 
 test.concurrent('a runner that is not running is named, and gets the command once it is', async (t) => {
   const { clock, startRunner, rehearse, failedWith, read } = await start(t.onTestFinished, 'echo > ran');

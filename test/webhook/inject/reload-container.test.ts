@@ -28,7 +28,7 @@ test("the reload container is the last init container, with the app's surroundin
   const reloadContainer = reloadContainerOf(pod);
   expect(initNames(pod)).toEqual(['podtls', 'migrate', 'podtls-reload']);
   expect(reloadContainer).toMatchObject({ image, workingDir, envFrom, securityContext, restartPolicy: 'Always' });
-  for (const field of ['args', 'ports', 'readinessProbe', 'lifecycle'])
+  for (const field of ['args', 'ports', 'readinessProbe', 'lifecycle.preStop.sleep'])
     expect(reloadContainer).not.toHaveProperty(field);
   expect(reloadContainer.command.at(-1)).toBe('echo $$(HEAP) $$$$,');
   expect(reloadContainer.env).toContainEqual({ name: 'PODTLS_CERT', value: '/tls/a.crt' });
