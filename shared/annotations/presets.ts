@@ -31,30 +31,50 @@ export const PRESET_OPTIONS = [
 export type Preset = Partial<Record<(typeof PRESET_OPTIONS)[number] | 'run-as-user', string>>;
 export type Presets = Record<string, Preset>;
 
-/** FLUSH SSL rereads certificate, key and CAs. It logs in as root, with the password that the image was given. */
-const MARIADB_RELOAD = `exec:file=\${MARIADB_ROOT_PASSWORD_FILE:-$MYSQL_ROOT_PASSWORD_FILE}; \
-export MYSQL_PWD="\${MARIADB_ROOT_PASSWORD:-\${MYSQL_ROOT_PASSWORD:-$(cat "\${file:-/dev/null}")}}"; \
-mariadb -h 127.0.0.1 -P "\${PODTLS_VERIFY_PORT:-3306}" -u root --ssl --skip-ssl-verify-server-cert -e 'FLUSH LOCAL SSL'`;
+/** Shell text for the first of these variables that is set, or else for the content of the file that its `_FILE` twin names. */
+function secretFrom(...names: string[]): string {
+  const firstOf = (variables: string[], otherwise: string): string =>
+    variables.reduceRight((rest, name) => `\${${name}:-${rest}}`, otherwise);
+  return firstOf(
+    names,
+    `$(cat "${firstOf(
+      names.map((name) => `${name}_FILE`),
+      '/dev/null',
+    )}")`,
+  );
+}
 
 /**
- * rotateCertificates rereads certificate, key and CAs. It logs in as the image's root user if there is one, and
- * otherwise, where the server asks for a login, as the member that the pod's certificate names. Images before 5.0 have
- * only the shell `mongo`.
+ * FLUSH SSL rereads certificate, key and CAs. It logs in as root, with the password that the image was given. Where root
+ * has a random password or only the socket, it uses the account that the image makes for its health check.
  */
-const MONGODB_RELOAD = `exec:user=\${MONGO_INITDB_ROOT_USERNAME:-$(cat "\${MONGO_INITDB_ROOT_USERNAME_FILE:-/dev/null}")}; \
-password=\${MONGO_INITDB_ROOT_PASSWORD:-$(cat "\${MONGO_INITDB_ROOT_PASSWORD_FILE:-/dev/null}")}; \
-[ -z "$user" ] || set -- --authenticationDatabase=admin --username="$user" --password="$password"; \
+const MARIADB_RELOAD = `exec:export MYSQL_PWD="${secretFrom('MARIADB_ROOT_PASSWORD', 'MYSQL_ROOT_PASSWORD')}"; \
+flush() { mariadb "$1" -h 127.0.0.1 -P "\${PODTLS_VERIFY_PORT:-3306}" --ssl --skip-ssl-verify-server-cert -e 'FLUSH LOCAL SSL'; }; \
+login=/var/lib/mysql/.my-healthcheck.cnf; flush --user=root || { [ -r $login ] && flush --defaults-extra-file=$login; } || \
+{ echo "If access is denied: let root log in from 127.0.0.1 with MARIADB_ROOT_PASSWORD or its _FILE, or GRANT RELOAD ON *.* TO healthcheck@'127.0.0.1'"; exit 1; }`;
+
+/**
+ * rotateCertificates rereads certificate, key and CAs. It logs in as the root user of the stock image or of Bitnami's,
+ * and otherwise, where the server asks for a login, as the member that the pod's certificate names. Images before 5.0
+ * have only the shell `mongo`. mongosh has no flag against telemetry, and does not notice that it is in a pod.
+ */
+const MONGODB_RELOAD = `exec:export MONGOSH_FORCE_DISABLE_TELEMETRY_FOR_TESTING=1; \
+user="${secretFrom('MONGO_INITDB_ROOT_USERNAME', 'MONGODB_ROOT_USER')}"; \
+password="${secretFrom('MONGO_INITDB_ROOT_PASSWORD', 'MONGODB_ROOT_PASSWORD')}"; \
+[ -z "$password" ] || set -- --authenticationDatabase=admin --username="\${user:-root}" --password="$password"; \
 "$(command -v mongosh || echo mongo)" --quiet --norc --host 127.0.0.1 --port "\${PODTLS_VERIFY_PORT:-27017}" "$@" \
 --tls --tlsAllowInvalidCertificates --tlsCAFile "$PODTLS_CA" --tlsCertificateKeyFile "$PODTLS_COMBINED" --eval '\
 function rotate() { const answer = db.adminCommand({ rotateCertificates: 1 }); if (!answer.ok) throw Object.assign(new Error(answer.errmsg), { code: answer.code }); } \
-try { rotate(); } catch (error) { if (error.code !== 13) throw error; db.getSiblingDB("$external").auth({ mechanism: "MONGODB-X509" }); rotate(); }'`;
+try { rotate(); } catch (error) { if (error.code !== 13) throw error; db.getSiblingDB("$external").auth({ mechanism: "MONGODB-X509" }); rotate(); }' || \
+{ [ -n "$password" ] || echo "The container has no MONGO_INITDB_ROOT_PASSWORD or MONGODB_ROOT_PASSWORD, nor a _FILE of either"; exit 1; }`;
 
 /**
  * Setting one TLS file makes Redis reread all of them. Its own certificate is not checked: it names no loopback
  * address, and may have expired. redis-cli takes a password from REDISCLI_AUTH.
  */
-const REDIS_RELOAD = `exec:[ -z "$REDIS_PASSWORD" ] || export REDISCLI_AUTH="\${REDISCLI_AUTH:-$REDIS_PASSWORD}"; \
-redis-cli -e -p "\${PODTLS_VERIFY_PORT:-6379}" --tls --insecure --cert "$PODTLS_COMBINED" --key "$PODTLS_COMBINED" config set tls-cert-file "$PODTLS_CERT"`;
+const REDIS_RELOAD = `exec:password="\${REDISCLI_AUTH:-${secretFrom('REDIS_PASSWORD')}}"; [ -z "$password" ] || export REDISCLI_AUTH="$password"; \
+redis-cli -e -p "\${PODTLS_VERIFY_PORT:-6379}" --tls --insecure --cert "$PODTLS_COMBINED" --key "$PODTLS_COMBINED" config set tls-cert-file "$PODTLS_CERT" || \
+{ [ -n "$password" ] || echo "The container has no REDISCLI_AUTH, REDIS_PASSWORD or REDIS_PASSWORD_FILE"; exit 1; }`;
 
 /** Each suits its program's stock image. An app gets an entry once its example passes on the real cluster. */
 export const BUILT_IN_PRESETS: Presets = {
@@ -64,8 +84,8 @@ export const BUILT_IN_PRESETS: Presets = {
   go: { 'verify-port': '8443', 'on-trust-change': 'watched' },
   // The image starts HAProxy in master-worker mode, where SIGUSR2 starts new workers and lets the old ones finish.
   haproxy: { reload: 'signal:USR2:haproxy', 'verify-port': '8443', 'on-trust-change': 'reload', 'run-as-user': '99' },
-  // The parent process is root, and rereads all files in a graceful restart.
-  httpd: { reload: 'signal:USR1:httpd', 'verify-port': '443', 'on-trust-change': 'reload', 'run-as-user': '0' },
+  // The parent process is root, and rereads all files in a graceful restart. Images built on Debian's package call it apache2.
+  httpd: { reload: 'signal:USR1:httpd|apache2', 'verify-port': '443', 'on-trust-change': 'reload', 'run-as-user': '0' },
   // The module ssl-reload rereads both stores when the keystore changes. Some releases resolve a link once, and would
   // then watch a folder that is gone.
   jetty: { format: 'pem,pkcs12', layout: 'files', 'verify-port': '8443', 'on-trust-change': 'watched' },

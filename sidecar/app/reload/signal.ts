@@ -28,10 +28,10 @@ export const signalReload: ReloadMethod<ReloadOf<'signal'>> = {
   restartsApp: ({ signal }) => ENDING.includes(signal),
 };
 
-/** Signals each process of that name that has no ancestor of that name: nginx's master, and not its workers. */
+/** Signals each process of that name that has no ancestor of that name: nginx's master, and not its workers. `name` may be several, as in `httpd|apache2`. */
 export function signalTopmost(name: string, signal: NodeJS.Signals): void {
   const processes = new Map(listProcesses().map((each) => [each.pid, each]));
-  const isNamed = (each: Process): boolean => each.names.includes(name);
+  const isNamed = (each: Process): boolean => name.split('|').some((one) => each.names.includes(one));
   const hasNamedAncestor = ({ parent }: Process): boolean => {
     const above = processes.get(parent);
     return above !== undefined && (isNamed(above) || hasNamedAncestor(above));

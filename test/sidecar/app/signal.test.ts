@@ -29,6 +29,12 @@ describe.runIf(process.platform === 'linux')('a signal', () => {
     await eventually(() => expect(app.output).toBe('ready\nmaster\ndone\n'));
   });
 
+  test('finds a process by any of several names', async () => {
+    const app = await startNamed(`process.on('SIGHUP', () => console.log('told')); console.log('ready')`);
+    signalTopmost(`${app.name}-other|${app.name}`, 'SIGHUP');
+    await eventually(() => expect(app.output).toBe('ready\ntold\n'));
+  });
+
   test('is held back from a process that it would kill, unless that is its purpose', async () => {
     const { name, child } = await startNamed(`console.log('ready')`);
     expect(() => signalTopmost(name, 'SIGHUP')).toThrow(`the process ${name} does not handle SIGHUP`);
