@@ -66,6 +66,8 @@ export interface CredentialConfig {
   formats: Format[];
   /** Whether to write the files that also hold the public roots. */
   systemTrust?: boolean;
+  /** Where the app has the files. Set with `systemTrust`, since one of those files names another. */
+  mountPath?: string;
   /** Absent for `links`. */
   layout?: (typeof LAYOUTS)[number];
   fileNames?: Partial<Record<FileName, string>>;

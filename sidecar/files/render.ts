@@ -5,7 +5,7 @@ import type { KeyPair, Material } from '../renewal/material.ts';
 import type { FileContent, FileFormat } from './formats/format.ts';
 import { pem } from './formats/pem.ts';
 import { pkcs12 } from './formats/pkcs12.ts';
-import { systemTrustFiles } from './system-trust.ts';
+import { systemTrustFiles, wgetSettings } from './system-trust.ts';
 
 export interface File {
   /** Relative, with at most one folder. */
@@ -20,7 +20,7 @@ const FILE_FORMATS: Record<Format, FileFormat> = { pem, pkcs12 };
 
 export function render(material: Material, config: CredentialConfig, password: string): File[] {
   const source = material.trust;
-  const system = config.systemTrust ? systemTrustFiles(source) : [];
+  const system = config.systemTrust ? [...systemTrustFiles(source), ...wgetSettings(config)] : [];
   return [
     ...renderOwn(material, config, password),
     ...system.map((file) => ({ ...file, mode: publicMode(config), source })),

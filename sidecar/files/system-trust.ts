@@ -1,7 +1,8 @@
 /** The files of `podtls.io/system-trust`. The public roots are Mozilla's, as this Node carries them. */
 
 import { rootCertificates } from 'node:tls';
-import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../../shared/contract/system-trust.ts';
+import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
+import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE, SYSTEM_WGETRC } from '../../shared/contract/system-trust.ts';
 import { fromPem } from '../../shared/x509/pem.ts';
 import { DEFAULT_STORE_PASSWORD, truststore } from './formats/pkcs12.ts';
 
@@ -13,6 +14,12 @@ let last: { trust: string; files: Files } | undefined;
 export function systemTrustFiles(trust: string): Files {
   if (last?.trust !== trust) last = { trust, files: make(trust) };
   return last.files;
+}
+
+export function wgetSettings({ mountPath }: CredentialConfig): Files {
+  return mountPath
+    ? [{ path: SYSTEM_WGETRC, content: Buffer.from(`ca_certificate = ${mountPath}/${SYSTEM_BUNDLE}\n`) }]
+    : [];
 }
 
 function make(trust: string): Files {

@@ -113,6 +113,7 @@ function credentialConfig(credential: Credential, keyMode: number, observation: 
     keyMode: options['key-mode'] ?? (observation.writableMounts ? keyMode & ~0o222 : keyMode),
     formats: options.format,
     systemTrust: options['system-trust'] || undefined,
+    mountPath: options['system-trust'] ? credential.mountPath : undefined,
     layout: options.layout,
     fileNames: options['file-names'],
     passwordEnv: passwordVariable(credential)[0]?.name,

@@ -1,16 +1,27 @@
 /** The variables through which stock clients find the files of `podtls.io/system-trust`. */
 import type { V1EnvFromSource, V1EnvVar } from '@kubernetes/client-node';
 import { annotationKey, type Credential } from '../../shared/annotations/credential.ts';
-import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../../shared/contract/system-trust.ts';
+import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE, SYSTEM_WGETRC } from '../../shared/contract/system-trust.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import type { Survey } from '../reinjection/earlier-injection.ts';
 import type { Placement } from '../reinjection/sidecar-placement.ts';
 import type { Operation } from './patch.ts';
 
-/** OpenSSL, Python and Go read the first. The others are for curl, Python's requests and Node. */
-const PEM_VARIABLES = ['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'REQUESTS_CA_BUNDLE', 'NODE_EXTRA_CA_CERTS'];
-/** JAVA_TOOL_OPTIONS is only the fallback, since images often set it and the pod's value would replace the image's. */
-const JAVA_VARIABLES = ['JDK_JAVA_OPTIONS', 'JAVA_TOOL_OPTIONS'];
+/** OpenSSL, Python and Go read the first. The others are for curl, Python's requests, Node, git, gRPC's C core and wget. */
+const FILE_VARIABLES = new Map([
+  ['SSL_CERT_FILE', SYSTEM_BUNDLE],
+  ['CURL_CA_BUNDLE', SYSTEM_BUNDLE],
+  ['REQUESTS_CA_BUNDLE', SYSTEM_BUNDLE],
+  ['NODE_EXTRA_CA_CERTS', SYSTEM_BUNDLE],
+  ['GIT_SSL_CAINFO', SYSTEM_BUNDLE],
+  ['GRPC_DEFAULT_SSL_ROOTS_FILE_PATH', SYSTEM_BUNDLE],
+  ['SYSTEM_WGETRC', SYSTEM_WGETRC],
+]);
+/**
+ * Java gives the first the lowest rank, so a truststore that the app names in any other way wins. The second would
+ * overrule the first, so it serves only where the pod shows what the first holds.
+ */
+const JAVA_VARIABLES = ['JAVA_TOOL_OPTIONS', 'JDK_JAVA_OPTIONS'];
 /** We pass no password: Java needs none to read certificates, and ours would be wrong for a store that the app names. */
 const JAVA_FLAG = '-Djavax.net.ssl.trustStore=';
 
@@ -46,12 +57,20 @@ function missingFrom(theirs: V1EnvVar[], mountPath: string): V1EnvVar[] {
   const isFree = (name: string): boolean => !theirs.some((each) => each.name === name);
   // The kubelet expands $(NAME), and turns $$ into $.
   const folder = mountPath.replaceAll('$', '$$$$');
-  const pem = PEM_VARIABLES.filter(isFree).map((name) => ({ name, value: `${folder}/${SYSTEM_BUNDLE}` }));
+  const files = [...FILE_VARIABLES].flatMap(([name, file]) =>
+    isFree(name) ? { name, value: `${folder}/${file}` } : [],
+  );
   const mayChooseStore = theirs.some(
-    ({ name, value, valueFrom }) => JAVA_VARIABLES.includes(name) && (valueFrom || value?.includes(JAVA_FLAG)),
+    ({ name, value, valueFrom }) =>
+      JAVA_VARIABLES.includes(name) && (valueFrom || value?.includes(JAVA_FLAG) || refersToOthers(value)),
   );
   const java = mayChooseStore ? undefined : JAVA_VARIABLES.find(isFree);
-  return java ? [...pem, { name: java, value: JAVA_FLAG + quotedForJava(`${folder}/${SYSTEM_TRUSTSTORE}`) }] : pem;
+  return java ? [...files, { name: java, value: JAVA_FLAG + quotedForJava(`${folder}/${SYSTEM_TRUSTSTORE}`) }] : files;
+}
+
+/** The kubelet may fill in a truststore. The reference to our own variable is how release 0.2.0 had Java 8 served. */
+function refersToOthers(value = ''): boolean {
+  return /\$\((?!JDK_JAVA_OPTIONS\))/.test(value);
 }
 
 /**
@@ -76,6 +95,6 @@ function quotedForJava(path: string): string {
 }
 
 function looksLikeOurs({ name, value = '' }: V1EnvVar): boolean {
-  if (PEM_VARIABLES.includes(name)) return value.endsWith(`/${SYSTEM_BUNDLE}`);
+  if (FILE_VARIABLES.has(name)) return value.endsWith(`/${FILE_VARIABLES.get(name)}`);
   return JAVA_VARIABLES.includes(name) && value.startsWith(JAVA_FLAG) && value.endsWith(`/${SYSTEM_TRUSTSTORE}`);
 }

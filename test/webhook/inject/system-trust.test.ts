@@ -22,7 +22,10 @@ test('the containers that have the files get the variables, once', () => {
     CURL_CA_BUNDLE: BUNDLE,
     REQUESTS_CA_BUNDLE: BUNDLE,
     NODE_EXTRA_CA_CERTS: BUNDLE,
-    JDK_JAVA_OPTIONS: JAVA,
+    GIT_SSL_CAINFO: BUNDLE,
+    GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: BUNDLE,
+    SYSTEM_WGETRC: '/var/run/podtls/system-wgetrc',
+    JAVA_TOOL_OPTIONS: JAVA,
   };
   expect([pod.spec.initContainers[1], ...pod.spec.containers].map(envOf)).toEqual([all, all, {}]);
   expect(envOf(pod.spec.initContainers[2])).toMatchObject(all);
@@ -31,11 +34,13 @@ test('the containers that have the files get the variables, once', () => {
 });
 
 test.each([
-  [{ name: 'SSL_CERT_FILE', value: '/own.crt' }, 'JDK_JAVA_OPTIONS'],
-  [{ name: 'NODE_EXTRA_CA_CERTS' }, 'JDK_JAVA_OPTIONS'],
+  [{ name: 'SSL_CERT_FILE', value: '/own.crt' }, 'JAVA_TOOL_OPTIONS'],
+  [{ name: 'NODE_EXTRA_CA_CERTS' }, 'JAVA_TOOL_OPTIONS'],
   [{ name: 'JAVA_TOOL_OPTIONS', value: '-Xmx1g' }, 'JDK_JAVA_OPTIONS'],
   [{ name: 'JDK_JAVA_OPTIONS', value: '-Xmx1g' }, 'JAVA_TOOL_OPTIONS'],
   [{ name: 'JAVA_TOOL_OPTIONS', value: '-Djavax.net.ssl.trustStore=/own.jks' }, undefined],
+  [{ name: 'JAVA_TOOL_OPTIONS', value: '$(JDK_JAVA_OPTIONS)' }, 'JDK_JAVA_OPTIONS'],
+  [{ name: 'JAVA_TOOL_OPTIONS', value: '-Xmx1g $(TLS_FLAGS)' }, undefined],
   [{ name: 'JAVA_TOOL_OPTIONS', valueFrom: { configMapKeyRef: { name: 'a', key: 'b' } } }, undefined],
 ])('%j stays, and Java is told through %s', (variable, java) => {
   const { env } = given([variable]);
@@ -49,7 +54,7 @@ test('a copied pod with other annotations loses our variables, or has them moved
   expect(envOf(injected(pod).spec.containers[0])).toMatchObject({
     SSL_CERT_FILE: '/own.crt',
     CURL_CA_BUNDLE: '/my $$(tls)/system-ca.crt',
-    JDK_JAVA_OPTIONS: '-Djavax.net.ssl.trustStore=/my" "$$(tls)/system-truststore.p12',
+    JAVA_TOOL_OPTIONS: '-Djavax.net.ssl.trustStore=/my" "$$(tls)/system-truststore.p12',
   });
   pod.metadata.annotations['podtls.io/system-trust'] = 'false';
   expect(envOf(injected(pod).spec.containers[0])).toEqual({ SSL_CERT_FILE: '/own.crt' });
@@ -75,6 +80,7 @@ test('the public roots have files of their own, which follow a rotation, and onl
   await eventually(() => expect(rootsIn(pod.read('ca.crt'))).toBe(2));
   expect(pod.read('system-ca.crt')).toBe(`${pod.read('ca.crt')}${rootCertificates.join('\n')}\n`);
   expect(['truststore.p12', 'system-truststore.p12'].map(inStore)).toEqual([2, 2 + rootCertificates.length]);
+  expect(pod.read('system-wgetrc')).toBe(`ca_certificate = ${BUNDLE}\n`);
   expect(readdirSync(pod.directory('plain')).join()).not.toContain('system');
 });
 
