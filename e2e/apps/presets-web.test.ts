@@ -4,8 +4,9 @@ import { askPrometheus, readyPodOf } from '../support/app-examples.ts';
 import { CURL, HELLO } from '../support/example-clients.ts';
 import { PATIENTLY, ROTATION_TIMEOUT, startExample, throughRotation } from '../support/example-rotation.ts';
 import { attempt, eventually, tools } from '../support/index.ts';
+import { NATS_CLIENT, natsHandshake } from '../support/nats.ts';
 
-vi.setConfig({ testTimeout: ROTATION_TIMEOUT });
+vi.setConfig({ maxConcurrency: 8, testTimeout: ROTATION_TIMEOUT });
 
 /** With TLS 1.3 the server's alert may be lost to the reset that follows. */
 const JAVA_REFUSAL = /alert (certificate unknown|bad certificate|unknown ca)|curl: \((52|55|56)\)/;
@@ -74,4 +75,21 @@ test.concurrent('Prometheus scrapes a plain exporter behind the proxy through re
   expect(input).toMatch(/^podtls_proxy_connections_total\{.*result="client_refused"\} 3$/m);
   const [promtool] = await tools('promtool');
   expect(await attempt([promtool, 'check', 'metrics'], { input })).toEqual({ code: 0, stdout: '', stderr: '' });
+});
+
+test.concurrent('httpd stays up through renewals and a CA rotation', async () => {
+  await throughRotation(await startExample('httpd', '45s'), {
+    image: 'curlimages/curl',
+    command: `${CURL} -f "https://$HOST:8443" | grep 'It works'`,
+    refusal: /error: 403/,
+    port: 8443,
+  });
+});
+
+test.concurrent('NATS stays up through renewals and a CA rotation', async () => {
+  const example = await startExample('nats', '45s');
+  await throughRotation(example, { ...NATS_CLIENT, port: 4222, handshake: natsHandshake });
+  // Only a handshake after the greeting gives this metric a value.
+  const metrics = await example.ns.cluster.network.request(`http://${example.pods[0].status.podIP}:9405/metrics`);
+  expect(metrics.text).toMatch(/^podtls_served_certificate_stale\{.*\} 0$/m);
 });

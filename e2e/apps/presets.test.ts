@@ -1,8 +1,13 @@
 // Takes about 190 s. The tests mostly wait for renewals, and so run together.
 import { expect, test, vi } from 'vitest';
-import { PASSWORD } from '../support/app-examples.ts';
+import { applyObjects, exampleObjects, PASSWORD, readyPodOf } from '../support/app-examples.ts';
 import { HELLO } from '../support/example-clients.ts';
-import { ROTATION_TIMEOUT, startExample, throughRotation } from '../support/example-rotation.ts';
+import {
+  ROTATION_TIMEOUT,
+  startExample,
+  throughRotation,
+  throughRotationByReplacement,
+} from '../support/example-rotation.ts';
 
 vi.setConfig({ maxConcurrency: 8, testTimeout: ROTATION_TIMEOUT });
 
@@ -63,4 +68,38 @@ test.concurrent('RabbitMQ stays up through renewals and a CA rotation', async ()
   expect((await example.ns.logs('rabbitmq-0', 'rabbitmq')).match(/Created user '\w+'/g)).toEqual([
     "Created user 'admin'",
   ]);
+});
+
+test.concurrent('PgBouncer, in front of PostgreSQL, stays up through renewals and a CA rotation', async () => {
+  const example = await startExample('pgbouncer', '45s');
+  const { ns, className } = example;
+  const database = await exampleObjects(ns, 'postgresql');
+  for (const { metadata, spec } of database.flatMap((object) => object.spec?.template ?? [])) {
+    metadata.annotations['podtls.io/class'] = className;
+    spec.terminationGracePeriodSeconds = 1;
+  }
+  await applyObjects(ns, database);
+  await readyPodOf(ns, 'postgresql');
+  const files = 'sslmode=verify-full sslrootcert=ca.crt sslcert=tls.crt sslkey=tls.key';
+  // PgBouncer drops a server connection that is left in a transaction, so each client also tests that handshake.
+  const query = `-tc 'select ssl from pg_stat_ssl where pid = pg_backend_pid()' -c begin`;
+  await throughRotation(example, {
+    image: 'postgres',
+    command: `psql "host=$HOST port=6432 dbname=postgres user=${ns.name}/default ${files}" ${query} | grep -x ' t'`,
+    refusal: /certificate authentication failed/,
+    port: 6432,
+    args: ['-starttls', 'postgres'],
+  });
+});
+
+test.concurrent('Mosquitto, which drops root, takes renewals, and is replaced once for a new root', async () => {
+  const example = await startExample('mosquitto', '45s');
+  const users = await example.ns.exec('mosquitto-0', ['ps', '-o', 'user,comm'], { container: 'mosquitto' });
+  expect(users).toMatch(/^mosquitt\w* +mosquitto$/m);
+  await throughRotationByReplacement(example, {
+    image: 'eclipse-mosquitto',
+    command: 'mosquitto_pub -h "$HOST" -p 8883 --cafile ca.crt --cert tls.crt --key tls.key -q 1 -t test -m hello',
+    refusal: /unknown ca|connection was lost|TLS error|Protocol error/,
+    port: 8883,
+  });
 });

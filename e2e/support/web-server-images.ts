@@ -16,7 +16,7 @@ export async function httpdImage(): Promise<Image> {
   await tools('apache2');
   const modules = ['mpm_event', 'authz_core', 'dir', 'ssl'].map((name) => `/usr/lib/apache2/modules/mod_${name}.so`);
   const start = `#!/bin/sh
-exec -a httpd apache2 -DFOREGROUND -d /usr/lib/apache2 -C 'PidFile /tmp/httpd.pid' -f /usr/local/apache2/conf/httpd.conf
+exec apache2 -DFOREGROUND -d /usr/lib/apache2 -C 'PidFile /tmp/httpd.pid' -f /usr/local/apache2/conf/httpd.conf
 `;
   return programImage({
     name: 'httpd',
