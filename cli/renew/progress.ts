@@ -30,7 +30,13 @@ export interface Renewal {
 const VERDICT_MS = 4000;
 /** A sidecar tries a signer that has refused again within this time. */
 const RETRY_MS = 20_000;
-const APP_FAILURES = ['ReloadNeedsShell', 'ReloadFailed', 'ServedCertificateStale', 'FilesNotReread'];
+const APP_PROBLEMS = [
+  'ReloadNeedsShell',
+  'ReloadFailed',
+  'ServedCertificateStale',
+  'FilesNotReread',
+  'VerifyPortSilent',
+];
 
 export class RenewalProgress {
   readonly renewal: Renewal;
@@ -124,7 +130,7 @@ export class RenewalProgress {
     const graceMs = reloadGraceMs({ receivedAt: files.issuedAt, notAfter: files.notAfter }, config);
     // A verdict from before the request stands until the app has had its time. After one reread, podtls renews once more.
     const isLate = now - (this.#writtenAt ?? now) > graceMs + VERDICT_MS && rereads !== 'once';
-    const failure = failuresOf(record, now).find(({ reason }) => APP_FAILURES.includes(reason));
+    const failure = record.problems.find(({ reason }) => APP_PROBLEMS.includes(reason));
     const cause = failure?.message ?? needsNewPod(config, record);
     if (cause && (isLate || config.reload?.kind === 'evict')) return void this.#end('Failed', cause);
     const mayYetShow = holds || (config.verifyPorts && !silentPort) || !isTold || !(isLate || mayHold);

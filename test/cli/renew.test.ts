@@ -112,6 +112,14 @@ test.for([
     'Renewed',
     'Renewed',
   ],
+  [
+    'the stated port is the wrong one',
+    { 'verify-port': '443' },
+    { ...by('reads', NEW), silentPort: { port: 443, cause: '' } },
+    { problems: [{ reason: 'VerifyPortSilent', message: 'correct it' }] },
+    'Requested',
+    'Failed',
+  ],
   ['the proxy serves it', { proxy: '8443:80' }, {}, {}, 'Renewed', 'Renewed'],
   ['the app was stale before', HOOK, { ...TOLD, ...by('reads', OLD) }, STALE, 'Requested', 'Failed'],
   [
