@@ -1,10 +1,11 @@
 import { constants } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import type { AddressInfo } from 'node:net';
-import { DEFAULT_CIPHERS, type SecureContextOptions } from 'node:tls';
+import type { SecureContextOptions } from 'node:tls';
 import Fastify, { LogController } from 'fastify';
 import type { Registry } from 'prom-client';
 import { loggerOptions } from '../shared/process/log.ts';
+import { CIPHERS } from '../shared/process/serving.ts';
 import type { ApiContext } from './api/context.ts';
 import { LongPolls } from './api/long-polls.ts';
 import { createMetrics } from './api/metrics.ts';
@@ -51,7 +52,7 @@ const TIDY_MS = 5000;
 const TLS: SecureContextOptions = {
   ca: [],
   secureOptions: constants.SSL_OP_NO_TICKET,
-  ciphers: `TLS_AES_128_GCM_SHA256:${DEFAULT_CIPHERS}`,
+  ciphers: `TLS_AES_128_GCM_SHA256:${CIPHERS}`,
   honorCipherOrder: true,
 };
 

@@ -2,7 +2,7 @@ import { Registry } from 'prom-client';
 import { connectToCluster } from '../kube/connect.ts';
 import { systemClock } from '../shared/process/clock.ts';
 import { collectProcessMetrics } from '../shared/process/metrics.ts';
-import { EVERY_ADDRESS, type ServingPair, serveStatus, terminationSignal } from '../shared/process/serving.ts';
+import { CIPHERS, EVERY_ADDRESS, type ServingPair, serveStatus, terminationSignal } from '../shared/process/serving.ts';
 import { readSettings } from '../shared/process/settings.ts';
 import { collectCacheMetrics, startCache, type WebhookCache } from './cluster-facts.ts';
 import { ServingExpiry } from './server/expiry.ts';
@@ -51,7 +51,7 @@ async function main(): Promise<void> {
     () => !expiry.hasExpired && cache.informers.every(({ synced }) => synced),
   );
   const load = (pair: ServingPair): void => {
-    server.server.setSecureContext(pair);
+    server.server.setSecureContext({ ...pair, ciphers: CIPHERS });
     expiry.loaded(pair.cert);
   };
   await followServingPair(tlsDirectory, load, systemClock, server.log, signal);

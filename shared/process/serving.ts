@@ -6,6 +6,10 @@ import type { Registry } from 'prom-client';
 /** With an empty host Node listens on both families, or on IPv4 where the kernel has no IPv6. */
 export const EVERY_ADDRESS = '';
 
+/** Only AEAD suites with forward secrecy. A server forgets its suites at each `setSecureContext`, so pass them there too. */
+export const CIPHERS =
+  'TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_128_GCM_SHA256:ECDHE+AESGCM:ECDHE+CHACHA20';
+
 export interface ServingPair {
   cert: string;
   key: string;

@@ -2,7 +2,7 @@ import type { Server } from 'node:https';
 import Fastify, { type FastifyInstance, LogController } from 'fastify';
 import { Counter, Histogram, type Registry } from 'prom-client';
 import { loggerOptions } from '../../shared/process/log.ts';
-import type { ServingPair } from '../../shared/process/serving.ts';
+import { CIPHERS, type ServingPair } from '../../shared/process/serving.ts';
 import type { ClusterFacts, InjectionSettings } from '../settings.ts';
 import { type Body, BodyReader } from './body-reader.ts';
 import { type AdmissionResponse, RESULTS, refusal, review } from './review.ts';
@@ -43,7 +43,7 @@ export function createWebhookServer({
   });
 
   const server = Fastify({
-    https: tls,
+    https: { ...tls, ciphers: CIPHERS },
     logger: loggerOptions(logLevel),
     logController: new LogController({ disableRequestLogging: true }),
     requestTimeout: 30_000,
