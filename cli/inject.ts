@@ -14,6 +14,7 @@ import { patchTree, toJson, toYaml } from './manifests/write.ts';
 import { exemptNamespace, missedOptIn } from './opt-in.ts';
 import { EXIT, type Outcome } from './outcome.ts';
 import { presetLines } from './preset-lines.ts';
+import { proxyNotes } from './proxy-notes.ts';
 
 export interface InjectFlags {
   namespace?: string;
@@ -45,6 +46,9 @@ export function injectFiles(files: TextFile[], flags: InjectFlags, presets: Pres
     try {
       const patch = inject(pod, namespace, settings);
       if (!isIgnored) notes.push(...presetNotes(pod, presets).map((note) => `${place}: ${note}`));
+      const proxy = isIgnored ? undefined : proxyNotes(pod, presets);
+      notes.push(...(proxy?.notes ?? []).map((note) => `${place}: ${note}`));
+      for (const text of proxy?.warnings ?? []) warn(text);
       patchTree(tree, path, patch);
       if (patch.length > 0) changed.add(tree);
     } catch (error) {

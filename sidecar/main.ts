@@ -7,7 +7,6 @@ import { messageOf } from '../shared/values/errors.ts';
 import { readEnvironment } from './environment.ts';
 import { jsonLog } from './log.ts';
 import { runOnce } from './once.ts';
-import { createProxies } from './proxy/proxy.ts';
 import { runSidecar } from './sidecar.ts';
 
 const signal = terminationSignal();
@@ -20,16 +19,18 @@ const registry = new Registry();
 const options = { ...environment, registry, clock: systemClock, logWith: jsonLog, signal };
 
 if (config.once) void writeOnce(config.once.messageFile);
-else stayResident();
+else void stayResident();
 
-function stayResident(): void {
+async function stayResident(): Promise<void> {
   const port = config.metricsPort;
   if (port !== undefined) {
     serveStatus({ port }, registry).catch((error) =>
       jsonLog({}).error({ port, error: messageOf(error) }, 'no metrics: set podtls.io/metrics-port to a free port'),
     );
   }
-  const createProxy = config.credentials.some(({ proxy }) => proxy) ? createProxies(registry) : undefined;
+  // A pod without a proxy loads neither its code nor Node's HTTP/2.
+  const hasProxy = config.credentials.some(({ proxy }) => proxy);
+  const createProxy = hasProxy ? (await import('./proxy/proxy.ts')).createProxies(registry) : undefined;
   const running = runSidecar({ ...options, createProxy });
   // Files are written in one synchronous step, so only a proxy has something to finish.
   signal.addEventListener('abort', () => (createProxy ? running.then(() => process.exit(0)) : process.exit(0)));

@@ -84,11 +84,20 @@ function credentialRows(credential: CredentialReport, now: number): string[][] {
   ];
 }
 
-function describeProxy({ routes, clients }: ProxyConfig): string[] {
+function describeProxy({ routes, clients, connect = [] }: ProxyConfig): string[] {
   const admitted = clients?.map(({ namespace, serviceAccount = '*' }) => `${namespace}/${serviceAccount}`);
+  const options = (...words: (string | undefined)[]): string =>
+    words.some(Boolean) ? ` (${words.filter(Boolean).join(', ')})` : '';
   return [
-    ...routes.map(({ tlsPort, appPort }) => `TLS on port ${tlsPort}, to the app's port ${appPort}`),
-    admitted ? `admits only ${admitted.join(', ')}` : 'admits any client',
+    ...routes.map(
+      ({ tlsPort, appPort, protocol, proxyProtocol }) =>
+        `TLS on port ${tlsPort}, to the app's port ${appPort}${options(protocol, proxyProtocol && 'proxy-protocol')}`,
+    ),
+    ...(routes.length > 0 ? [admitted ? `admits only ${admitted.join(', ')}` : 'admits any client'] : []),
+    ...connect.map(
+      ({ localPort, host, port, protocol }) =>
+        `local port ${localPort}, over TLS to ${host}, port ${port}${options(protocol)}`,
+    ),
   ];
 }
 

@@ -57,7 +57,7 @@ test('the rendered alerts pass their unit tests', async () => {
   expect(added.map(idOf)).toEqual(['PrometheusRule/podtls-alerts']);
   writeFileSync(join(dir, 'rules.yaml'), stringify(added[0].spec));
   copyFileSync(join(ROOT, 'e2e/judges/alerts.yaml'), join(dir, 'alerts.yaml'));
-  expect(await run([promtool, 'check', 'rules', join(dir, 'rules.yaml')])).toContain('15 rules found');
+  expect(await run([promtool, 'check', 'rules', join(dir, 'rules.yaml')])).toContain('16 rules found');
   expect(await run([promtool, 'test', 'rules', join(dir, 'alerts.yaml')])).toContain('SUCCESS');
 });
 
@@ -70,7 +70,7 @@ test("the dashboard's queries are valid PromQL", async () => {
     expr: expr.replaceAll('$__rate_interval', '5m'),
   }));
   writeFileSync(join(dir, 'panels.yaml'), stringify({ groups: [{ name: 'panels', rules }] }));
-  expect(await run([promtool, 'check', 'rules', join(dir, 'panels.yaml')])).toContain('19 rules found');
+  expect(await run([promtool, 'check', 'rules', join(dir, 'panels.yaml')])).toContain('20 rules found');
 });
 
 const ALERTS = {

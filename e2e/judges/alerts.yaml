@@ -262,3 +262,15 @@ tests:
       - expr: count by (alertname, pod) (ALERTS{alertstate="firing"})
         eval_time: 8m
         exp_samples: [{ labels: '{alertname="PodtlsWebhookCertificateExpired",pod="stuck"}', value: 1 }]
+
+  - name: a proxy that reaches its limit once
+    interval: 1m
+    input_series:
+      - *issuerReports
+      - { series: 'podtls_proxy_connections_total{pod="full",result="over_limit"}', values: 0 0 7+0x20 }
+      - { series: 'podtls_proxy_connections_total{pod="busy",result="forwarded"}', values: 0+900x20 }
+    promql_expr_test:
+      - expr: count by (alertname, pod) (ALERTS{alertstate="firing"})
+        eval_time: 3m
+        exp_samples: [{ labels: '{alertname="PodtlsProxyAtLimit",pod="full"}', value: 1 }]
+      - { expr: ALERTS, eval_time: 15m, exp_samples: [] }

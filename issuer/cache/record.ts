@@ -12,6 +12,10 @@ export const PROBLEM_STATUS = {
   RenewalRefused: 'False',
   FilesChanged: 'False',
   RenewalOverdue: 'False',
+  ProxyPortTaken: 'False',
+  AppUnreachable: 'False',
+  ClientsRefused: 'False',
+  ConnectFailed: 'False',
   ReloadNeedsShell: 'False',
   ReloadFailed: 'False',
   EvictionDisabled: 'False',
@@ -95,6 +99,10 @@ const report = z.object({
   reloadFailure: message.optional(),
   repaired: message.optional(),
   writeFailure: message.optional(),
+  proxy: z
+    .object({ portTaken: message, appUnreachable: message, clientsRefused: message, connectFailed: message })
+    .partial()
+    .optional(),
   trust: z
     .object({
       bundle: word,

@@ -1,6 +1,7 @@
 /** The verdict on one credential of a pod. Pure functions. */
 import { annotationKey } from '../../shared/annotations/credential.ts';
 import { SIDECAR_NAME } from '../../shared/contract/names.ts';
+import type { ProxyProblems } from '../../shared/contract/proxy.ts';
 import { explainNoShell, runnerName } from '../../shared/contract/reload-command.ts';
 import { timestamp } from '../../shared/process/clock.ts';
 import {
@@ -118,11 +119,17 @@ function reportedProblems(
   const files = ending('The certificate in its files', report?.certificate?.notAfter);
   const held = ending('The certificate that the app holds', (report?.holds ?? report?.mayHold)?.notAfter);
   const asksForEviction = credential.reload === 'evict' || credential.onTrustChange === 'evict';
+  const ofProxy = (problem: keyof ProxyProblems): string | undefined =>
+    report?.proxy?.[problem] && `the proxy of ${subject}: ${report.proxy[problem]}`;
   const messages: Partial<Record<PodProblem['reason'], string | false | undefined>> = {
     RenewalRefused: refusal && `${subject} is not being renewed (${refusal.code}): ${refusal.message}${files}`,
     FilesChanged:
       report?.writeFailure &&
       `the sidecar cannot write the files of ${subject} (${report.writeFailure})${files}. Fix: keep the app from changing or filling their folder, and replace the pod`,
+    ProxyPortTaken: ofProxy('portTaken'),
+    AppUnreachable: ofProxy('appUnreachable'),
+    ClientsRefused: ofProxy('clientsRefused'),
+    ConnectFailed: ofProxy('connectFailed'),
     ReloadNeedsShell: pod.runnerWithoutShell === runnerName(name) && explainNoShell(runnerName(name)),
     // An app that does not run will read the present files when it starts.
     ReloadFailed:

@@ -1,7 +1,7 @@
 /** The annotation schema. The parser, its messages and the test of the reference page all come from these tables. */
 
 import { DEFAULT_CLASS, LIMITS } from '../contract/names.ts';
-import type { ProxyClient, ProxyRoute } from '../contract/proxy.ts';
+import type { ConnectRoute, ProxyClient, ProxyRoute } from '../contract/proxy.ts';
 import {
   type FileName,
   FORMATS,
@@ -16,7 +16,7 @@ import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../contract/system-trust.ts';
 import { InvalidValue, quote } from '../values/errors.ts';
 import { KEY_TYPES, type KeyType } from '../x509/keys.ts';
 import { USAGES, type Usage } from '../x509/profile.ts';
-import { proxyClients, proxyMaxConnections, proxyRoutes } from './proxy.ts';
+import { connectRoutes, proxyClients, proxyMaxConnections, proxyRoutes } from './proxy.ts';
 import { methodOf, RELOAD_METHODS, reload } from './reload.ts';
 import * as read from './values.ts';
 
@@ -45,6 +45,7 @@ export interface CredentialOptions {
   'on-trust-change'?: OnTrustChange;
   proxy?: ProxyRoute[];
   'proxy-clients'?: ProxyClient[];
+  connect?: ConnectRoute[];
   'proxy-max-connections': number;
   'kerberos-services'?: string[];
   hosts?: string;
@@ -119,7 +120,21 @@ export const CREDENTIAL_OPTIONS: Declarations<CredentialOptions> = {
     servesProxy: true,
   },
   'proxy-clients': { read: proxyClients, conflict: withoutProxy, servesProxy: true },
-  'proxy-max-connections': { read: proxyMaxConnections, default: 640, conflict: withoutProxy, servesProxy: true },
+  connect: {
+    read: connectRoutes,
+    // Under `trust-only` the server is verified, and gets no certificate.
+    conflict: (_routes, { hosts, usages }) =>
+      withoutOwnCertificate({ hosts }) ??
+      (usages?.includes('client') === false && ['usages', 'connect needs the usage client']),
+    needsSidecar: always,
+    servesProxy: true,
+  },
+  'proxy-max-connections': {
+    read: proxyMaxConnections,
+    default: 2000,
+    conflict: (limit, stated) => !stated.connect && withoutProxy(limit, stated),
+    servesProxy: true,
+  },
   reload: {
     read: reload,
     default: { kind: 'auto' },
@@ -163,7 +178,7 @@ export const CREDENTIAL_OPTIONS: Declarations<CredentialOptions> = {
       formats.includes('pkcs12') && ['hosts', 'certificates for outside machines come as pem only'],
   },
   layout: { read: read.keyword(LAYOUTS) },
-  'trust-only': { read: read.boolean },
+  'trust-only': { read: read.boolean, servesProxy: true },
   'system-trust': { read: read.boolean },
   'pkcs12-password-secret': {
     read: read.secretKey,

@@ -1,6 +1,7 @@
 /** What a sidecar reports about its files and its app. It states evidence, and the issuer draws the conclusions. */
 import { hash } from 'node:crypto';
 import { RENEW_ANNOTATION } from './names.ts';
+import type { ProxyProblems } from './proxy.ts';
 
 export interface CertificateFacts {
   /** In hex, as OpenSSL prints it. */
@@ -78,6 +79,7 @@ export interface AppReport {
   /** Why the sidecar cannot write the files. */
   writeFailure?: string;
   trust?: TrustFacts;
+  proxy?: ProxyProblems;
   /** Absent unless someone has asked for a renewal. */
   requested?: RequestedRenewal;
 }

@@ -1,85 +1,68 @@
-/** Carries one accepted connection to the app and back. */
-import { connect, type Socket } from 'node:net';
-import type { TLSSocket } from 'node:tls';
+/** Carries one connection between the socket that we accepted and the one that we dialled. Either may be the one with TLS. */
+import type { Socket } from 'node:net';
+import { TLSSocket } from 'node:tls';
+import type { BufferBudget } from './buffer-budget.ts';
+import type { Connection } from './connections.ts';
 import type { Traffic } from './metrics.ts';
-import { pump, READ_BYTES } from './pump.ts';
+import { type Peer, pump, streamPeer } from './pump.ts';
 
-const LOOPBACK = [
-  { address: '127.0.0.1', family: 4 },
-  { address: '::1', family: 6 },
-];
-/** Every read from an app lands here and is copied at once. Its size bounds what a slow client makes us hold. */
-const READ_BUFFER = Buffer.allocUnsafeSlow(READ_BYTES);
+/** Keep-alive finds a peer that has vanished. */
+export const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 10_000 };
 
-export interface RelayOptions {
-  appPort: number;
+export interface RelayContext {
+  budget: BufferBudget;
   traffic: Traffic;
-  connectMs: number;
-  /** How long a client may stay silent and connected after the app has finished. */
+  /** How long a connection may stay silent once either side has finished. */
   lingerMs(): number;
-  /** Called once, with the error if the app could not be reached. */
-  connected(error?: Error): void;
 }
 
 /** Each direction stops reading while the other side is behind, and ends by itself, so half-close passes through. */
-export function relay(client: TLSSocket, { appPort, traffic, connectMs, lingerMs, connected }: RelayOptions): void {
-  client.allowHalfOpen = true;
-  const toClient = pump(() => app, client);
-  const app: Socket = dialApp(appPort, connectMs, (length) => {
-    traffic.bytesToClient.inc(length);
-    return toClient(READ_BUFFER.subarray(0, length));
-  });
-  let isConnected = false;
-  const deadline = setTimeout(() => app.destroy(new Error(`no answer in ${connectMs / 1000}s`)), connectMs);
-
-  app.once('connect', () => {
-    isConnected = true;
-    clearTimeout(deadline);
-    connected();
-    const toApp = pump(() => client, app);
-    client.on('data', (chunk: Buffer) => {
-      traffic.bytesToApp.inc(chunk.length);
-      if (!toApp(chunk)) client.pause();
-    });
-    if (client.readableEnded) app.end();
-    else client.once('end', () => app.end());
-  });
-
-  app.once('end', () => client.end());
-  client.once('finish', () => client.setTimeout(lingerMs()));
-  client.on('timeout', () => {
-    // A paused client is silent only because the app is slow to read.
-    if (client.isPaused()) client.setTimeout(lingerMs());
-    else client.destroy();
-  });
-
-  // A failure must not look like the end of the data, so it gets no orderly close. What the app has sent still goes out.
-  app.on('error', (error) => {
-    if (!isConnected) connected(error);
+export function relay(connection: Connection, peer: Peer, { budget, traffic, lingerMs }: RelayContext): void {
+  const [client, server, { bytes }] = [connection.client, peer.socket, traffic];
+  traffic.count('forwarded');
+  // A failure must not look like the end of the data, so it gets no orderly close. What the server has sent still goes out.
+  server.on('error', () => {
     if (client.writableEnded) client.destroySoon();
-    else if (client.writableLength === 0) client.destroy();
-    else client.write('', () => client.destroy());
+    else if (client.writableLength === 0) cut(client);
+    else client.write('', () => cut(client));
   });
-  client.once('close', () => {
-    clearTimeout(deadline);
-    if (app.writableEnded && app.readableEnded) return;
-    if (isConnected && !app.destroyed && !app.writableEnded) app.resetAndDestroy();
-    else app.destroy();
+  const clientClosed = (): void => {
+    if (!server.writableEnded) cut(server);
+    else if (!server.readableEnded) server.destroy();
+  };
+  if (client.destroyed) return void clientClosed();
+  client.once('close', clientClosed);
+
+  const [toServer, toClient] = [pump(client, server, connection, budget), pump(server, client, connection, budget)];
+  peer.readInto((chunk) => {
+    bytes.toClient += chunk.length;
+    return toClient(chunk);
+  });
+  streamPeer(client, budget).readInto((chunk) => {
+    bytes.fromClient += chunk.length;
+    return toServer(chunk);
+  });
+  passEnd(client, server);
+  passEnd(server, client);
+
+  // A client that has closed looks like one that has only finished sending, so silence is all that tells them apart.
+  const linger = (): Socket => client.setTimeout(lingerMs());
+  if (client.readableEnded) linger();
+  client.once('end', linger).once('finish', linger);
+  client.on('timeout', () => {
+    // A paused client is silent only because the server is slow to read.
+    if (client.isPaused() && !client.readableEnded) linger();
+    else client.destroy();
   });
 }
 
-/** `onData` returns false to stop reading until `resume`. */
-function dialApp(port: number, connectMs: number, onData: (length: number) => boolean): Socket {
-  return connect({
-    port,
-    // The sidecar's image may have no /etc/hosts entry to go by, and an app may listen on either family.
-    host: 'localhost',
-    lookup: (_host, _options, found) => found(null, LOOPBACK),
-    autoSelectFamily: true,
-    // Only a refusal moves on to the next address. By default, so would a quarter second in which we were busy.
-    autoSelectFamilyAttemptTimeout: connectMs,
-    allowHalfOpen: true,
-    noDelay: true,
-    onread: { buffer: READ_BUFFER, callback: onData },
-  });
+/** Ends a connection so that its peer sees a failure: TLS lacks its closing message, and TCP gets a reset. */
+export function cut(socket: Socket): void {
+  if (socket instanceof TLSSocket || socket.destroyed || socket.writableEnded) socket.destroy();
+  else socket.resetAndDestroy();
+}
+
+function passEnd(source: Socket, target: Socket): void {
+  if (source.readableEnded) target.end();
+  else source.once('end', () => target.end());
 }

@@ -152,7 +152,7 @@ export class CredentialFiles {
 
   #report(): AppReport | undefined {
     const report = this.#app.report();
-    return report && { ...report, ...this.#problems };
+    return report && { ...report, ...this.#problems, proxy: this.#proxy?.problems() };
   }
 
   /** A new poll costs a new connection, so a report that is still settling waits. */

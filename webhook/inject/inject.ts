@@ -9,7 +9,9 @@ import type { InjectionContext, InjectionSettings } from '../settings.ts';
 import { patchMounts } from './mounts.ts';
 import { append, type Operation, reconcile, setKey } from './patch.ts';
 import type { Pod } from './pod.ts';
+import { patchProbes } from './probes.ts';
 import { shareProcesses } from './process-namespace.ts';
+import { withServiceHosts } from './proxy.ts';
 import { findPodProblem } from './refusal-rules.ts';
 import { placeReloadContainers } from './reload-container.ts';
 import { checkContainerCount, encodeWithinLimit } from './size-limits.ts';
@@ -30,8 +32,9 @@ export function injectAsJson(pod: Pod, namespace: string, context: InjectionCont
 
 function buildPatch(pod: Pod, namespace: string, context: InjectionContext): Operation[] {
   if (isExemptNamespace(namespace, context.namespace)) return [];
-  const request = parseAnnotations(pod.metadata?.annotations, context.presets);
-  if (!request) return [];
+  const stated = parseAnnotations(pod.metadata?.annotations, context.presets);
+  if (!stated) return [];
+  const request = withServiceHosts(stated, namespace);
 
   const { spec } = pod;
   checkContainerCount(spec);
@@ -45,6 +48,7 @@ function buildPatch(pod: Pod, namespace: string, context: InjectionContext): Ope
     // These address init containers by their present index, so they come before the insert.
     ...patchMounts(spec, request, found, placement, context),
     ...patchSystemTrust(request.credentials, found, placement),
+    ...patchProbes(found.others, placement.probes),
     ...placement.operations,
     ...reconcile('/spec/volumes', spec.volumes, ({ name }) => found.ourVolumes.has(name), volumes),
     ...addPullSecrets(spec, context),

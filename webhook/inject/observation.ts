@@ -10,6 +10,7 @@ import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
 import { unique } from '../../shared/values/list.ts';
 import type { InjectionSettings } from '../settings.ts';
 import { afterMeshProxies } from './pod.ts';
+import { statedProbesOf } from './probes.ts';
 
 export type Observation = Pick<
   CredentialConfig,
@@ -79,8 +80,10 @@ function portsOf(given: V1Container[], request: PodRequest, { options, stated }:
   if (isOff || withoutOwnCertificate(options) || evicts === 'always' || request.options.mode === 'once')
     return { verifyPorts: options['verify-port'] };
 
-  // A port of the proxy shows the sidecar's own certificate, and says nothing about the app.
-  const ofProxy = request.credentials.flatMap((each) => each.options.proxy ?? []).map(({ tlsPort }) => tlsPort);
+  // A TLS port of the proxy shows the sidecar's own certificate, and the app's port behind it speaks no TLS.
+  const ofProxy = request.credentials
+    .flatMap((each) => each.options.proxy ?? [])
+    .flatMap(({ tlsPort, appPort }) => [tlsPort, appPort]);
   const isApps = (port: number): boolean => Number.isInteger(port) && !ofProxy.includes(port);
   const marked = unique(given.flatMap(portsMarkedAsTls)).filter(isApps).slice(0, LIMITS.verifyPorts);
   const verifyPorts = options['verify-port'] ?? marked.map((port) => ({ port, protocol: 'tls' as const }));
@@ -99,11 +102,9 @@ function tcpPortsOf({ ports }: V1Container): NonNullable<V1Container['ports']> {
 }
 
 function portsMarkedAsTls(container: V1Container): number[] {
-  const ports = tcpPortsOf(container);
-  const probed = [container.readinessProbe, container.livenessProbe, container.startupProbe].flatMap((probe) => {
-    const { scheme, host, port } = probe?.httpGet ?? {};
-    if (scheme !== 'HTTPS' || host) return [];
-    return typeof port === 'number' ? port : (ports.find(({ name }) => name === port)?.containerPort ?? []);
-  });
-  return [...probed, ...ports.filter(({ name = '' }) => TLS_PORT_NAME.test(name)).map((each) => each.containerPort)];
+  const probed = statedProbesOf(container).flatMap(({ handler, port }) =>
+    handler.httpGet?.scheme === 'HTTPS' ? (port ?? []) : [],
+  );
+  const named = tcpPortsOf(container).filter(({ name = '' }) => TLS_PORT_NAME.test(name));
+  return [...probed, ...named.map((each) => each.containerPort)];
 }

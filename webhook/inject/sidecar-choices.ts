@@ -7,7 +7,9 @@ import { chooseResources } from '../resources/sidecar-resources.ts';
 import type { InjectionContext } from '../settings.ts';
 import { type Observation, observationOf } from './observation.ts';
 import { afterMeshProxies } from './pod.ts';
-import { checkProxyPorts, proxyConfig, withRoomForProxies } from './proxy.ts';
+import type { ProbePlan } from './probes.ts';
+import { chooseProxies, type ProxyChoice, withRoomForProxies } from './proxy.ts';
+import { checkProxyPorts } from './proxy-ports.ts';
 import { chooseIdentity, type SidecarIdentity } from './security-context.ts';
 
 const DEFAULT_METRICS_PORT = 9405;
@@ -18,13 +20,14 @@ export interface SidecarInputs {
   plain: V1PodSpec;
   request: PodRequest;
   context: InjectionContext;
+  probes: ProbePlan;
 }
 
 export interface Choices {
   identity: SidecarIdentity;
   metricsPort: number | undefined;
   /** One for each credential. */
-  proxies: ReturnType<typeof proxyConfig>[];
+  proxies: ProxyChoice[];
   observations: Observation[];
   resources: V1ResourceRequirements;
 }
@@ -35,11 +38,11 @@ export function chooseForSidecar(
   containers: V1Container[],
   imposed?: V1SecurityContext,
 ): Choices {
-  const { plain, request, context } = inputs;
+  const { plain, request, context, probes } = inputs;
   const identity = chooseIdentity(plain, containers, request, imposed);
   const metricsPort = metricsPortOf(plain, request);
-  checkProxyPorts(request.credentials, metricsPort);
-  const proxies = request.credentials.map((credential) => proxyConfig(credential, containers));
+  checkProxyPorts(plain, request.credentials, metricsPort);
+  const proxies = chooseProxies(request.credentials, containers, probes);
   const observations = request.credentials.map((each) => observationOf(plain, containers, request, each, context));
   return { identity, metricsPort, proxies, observations, resources: resourcesFor(inputs, containers) };
 }

@@ -4,8 +4,9 @@ import type { PodRequest } from '../../shared/annotations/parse.ts';
 import { InvalidValue } from '../../shared/values/errors.ts';
 import { append, type Operation } from '../inject/patch.ts';
 import { afterMeshProxies, type PlacedContainer } from '../inject/pod.ts';
+import { type ProbePlan, planProbes } from '../inject/probes.ts';
 import { buildSidecar, containersVariable } from '../inject/sidecar.ts';
-import { chooseForSidecar, type SidecarInputs } from '../inject/sidecar-choices.ts';
+import { chooseForSidecar, metricsPortOf, type SidecarInputs } from '../inject/sidecar-choices.ts';
 import { amountIn, amountOf, BOUNDS } from '../resources/amounts.ts';
 import { defaultLimitsOf, itemsOf } from '../resources/fit-to-limits.ts';
 import { findResourceProblem } from '../resources/problems.ts';
@@ -19,6 +20,8 @@ export interface Placement {
   /** Whether the pod's sidecar was made for these annotations by this release, and so stays. */
   isKept: boolean;
   operations: Operation[];
+  /** The app's probes that the sidecar makes. */
+  probes: ProbePlan;
 }
 
 export function placeSidecar(
@@ -30,10 +33,11 @@ export function placeSidecar(
   const { sidecar, others } = found;
   const inits = (spec.initContainers ?? []).filter((each) => each !== sidecar?.container);
   const plain = { ...spec, initContainers: inits.filter((each) => !isReloadContainer(each)) };
-  const inputs = { plain, request, context };
+  const probes = planProbes(plain, request.credentials, metricsPortOf(plain, request));
+  const inputs = { plain, request, context, probes };
   const containers = others.map(({ container }) => container);
   const updates = sidecar && update(inputs, sidecar, containersSeenBy(sidecar.container, containers));
-  if (updates) return { startsAfter: sidecar.startOrder - 1, isKept: true, operations: updates };
+  if (updates) return { startsAfter: sidecar.startOrder - 1, isKept: true, operations: updates, probes };
 
   const index = afterMeshProxies(inits);
   const value = buildSidecar(request, chooseForSidecar(inputs, containers), context);
@@ -47,7 +51,7 @@ export function placeSidecar(
     ? [...removal, { op: 'add', path: pointer, value }]
     : append('/spec/initContainers', undefined, [value]);
   operations.push({ op: 'add', path: `${pointer}/env/-`, value: containersVariable(containers) });
-  return { startsAfter: afterMeshProxies(spec.initContainers) - 1, isKept: false, operations };
+  return { startsAfter: afterMeshProxies(spec.initContainers) - 1, isKept: false, operations, probes };
 }
 
 function checkResources({ plain, context }: SidecarInputs, sidecar: V1Container, index: number): void {

@@ -109,6 +109,14 @@ groups:
             It is not known which certificate the app in pod {{ $labels.namespace }}/{{ $labels.pod }} holds for credential
             {{ $labels.credential }} ({{ $labels.reason }}).
 
+      - alert: PodtlsProxyAtLimit
+        expr: sum by (namespace, pod, credential) (increase(podtls_proxy_connections_total{result="over_limit"}[10m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            The proxy of pod {{ $labels.namespace }}/{{ $labels.pod }} has turned connections away, or ended them, at its limit.
+            The sidecar's log names the clients. Raise podtls.io/proxy-max-connections if they are yours.
+
       - alert: PodtlsIssuerDown
         expr: absent(podtls_pods)
         for: 5m

@@ -1,7 +1,7 @@
 /** Whom `proxy-clients` admits, with certificates from the real issuer and from OpenSSL. */
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
-import { CONFIG_MAPS } from '../../../kube/resources.ts';
+import { CLASSES, CONFIG_MAPS } from '../../../kube/resources.ts';
 import { IMPORTED, startAdmin, TRUST } from '../../issuer/sources/support.ts';
 import { openssl } from '../../support/openssl.ts';
 import { makeCa, makeKey, signCsr } from '../../support/pki.ts';
@@ -124,6 +124,18 @@ test("under an imported root only the class's CA vouches, and the one that it ha
   await eventually(async () => expect(await admits(lookalike(second))).toBe(true));
   expect(await admits(await client('monitoring/prometheus'))).toBe(true);
   expect(await admits(before)).toBe(true);
+});
+
+test("an admitted client's connection ends when its root is distrusted", async () => {
+  const { admin, client, proxy } = await start();
+  const pem = await client('ops/anyone');
+  const open = await proxy.dial({ cert: pem, key: pem });
+  expect(await echo(open)).toBe('ping');
+  const [stored] = admin.cluster.list(CLASSES, { name: 'own' });
+  const annotations = { 'podtls.io/distrust': stored.status.ca.roots[0].id };
+  admin.cluster.put(CLASSES, { ...stored, metadata: { ...stored.metadata, annotations } });
+  await eventually(async () => expect(await echo(open)).toBeUndefined());
+  await eventually(() => expect(proxy.lines.map(({ reason }) => reason).join()).toMatch(/is no longer trusted/));
 });
 
 test.each([

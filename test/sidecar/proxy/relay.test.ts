@@ -1,63 +1,11 @@
 /** The proxy alone, with short time limits. */
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { connect } from 'node:net';
 import { buffer, text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Registry } from 'prom-client';
-import { expect, onTestFinished, test } from 'vitest';
-import { systemClock } from '../../../shared/process/clock.ts';
-import { createProxies, TIME_LIMITS } from '../../../sidecar/proxy/proxy.ts';
-import { makeCa } from '../../support/pki.ts';
+import { expect, test } from 'vitest';
 import { eventually } from '../../support/rig.ts';
-import { dial, echo, freePort, POD_IP, startApp } from './support.ts';
-
-const own = makeCa('proxy', {
-  extensions: { subjectAltName: `IP:${POD_IP}`, keyUsage: 'digitalSignature,keyCertSign' },
-});
-const MIB = 2 ** 20;
-
-async function start(appPort, { maxConnections = 100, ...limits } = {}) {
-  const [tlsPort, registry, stop, warnings] = [await freePort(), new Registry(), new AbortController(), []];
-  const log = { info() {}, error() {}, warn: (fields) => warnings.push(fields) };
-  const context = { podIPs: [POD_IP], state: { read: () => '' }, clock: systemClock, log, signal: stop.signal };
-  const config = { routes: [{ tlsPort, appPort }], maxConnections };
-  const proxy = createProxies(registry, { ...TIME_LIMITS, ...limits })('default', config, context);
-  const running = proxy.run();
-  onTestFinished(() => stop.abort());
-  await proxy.listen();
-  proxy.serve({ pairs: [{ key: own.key, chain: own.cert }], trust: '' });
-  return {
-    warnings,
-    dial: (options?) => dial(tlsPort, { ca: own.cert, ...options }),
-    async dialPlain() {
-      const socket = connect(tlsPort, POD_IP).on('error', () => {});
-      onTestFinished(() => socket.destroy());
-      await once(socket, 'connect');
-      return Object.assign(socket.resume(), { gone: new Promise((resolve) => socket.on('close', resolve)) });
-    },
-    async metric(name, label?) {
-      const { values } = await registry.getSingleMetric(`podtls_proxy_${name}`).get();
-      return values.find(({ labels }) => !label || Object.values(labels).includes(label)).value;
-    },
-    stop() {
-      stop.abort();
-      return running;
-    },
-  };
-}
-
-/** Writes until the peer has stopped taking data, and gives how much it took. */
-async function flood(socket) {
-  const chunk = Buffer.alloc(MIB);
-  let sent = 0;
-  while (sent < 256 * MIB) {
-    sent += MIB;
-    const written = new Promise((resolve) => socket.write(chunk, () => resolve(true)));
-    if (!(await Promise.race([written, sleep(1000)]))) break;
-  }
-  return sent;
-}
+import { flood, MIB, startProxy as start } from './alone.ts';
+import { echo, freePort, startApp } from './support.ts';
 
 test('concurrent connections get their own bytes back, and the metrics count them', async () => {
   const proxy = await start(await startApp());
@@ -127,20 +75,6 @@ test('plain HTTP is a failed handshake, logged once, and a TCP probe is none', a
   expect(proxy.warnings).toMatchObject([{ result: 'handshake_failed', reason: 'http request' }]);
 });
 
-test('at the limit silent connections give way, established ones stay, and a freed place is used', async () => {
-  const proxy = await start(await startApp(), { maxConnections: 2 });
-  const silent = [await proxy.dialPlain(), await proxy.dialPlain()];
-  const clients = [await proxy.dial(), await proxy.dial()];
-  await Promise.all(silent.map(({ gone }) => gone));
-  for (const client of clients) expect(await echo(client)).toBe('ping');
-  await expect(proxy.dial()).rejects.toThrow();
-  expect(await proxy.metric('connections_total', 'over_limit')).toBe(3);
-
-  clients[0].destroy();
-  await eventually(async () => expect(await echo(await proxy.dial())).toBe('ping'));
-  expect(await echo(clients[1])).toBe('ping');
-});
-
 test('a client that stays after the app has finished is dropped', async () => {
   const proxy = await start(await startApp((socket) => socket.end()), { lingerMs: 200 });
   await once((await proxy.dial()).resume(), 'end');
@@ -152,7 +86,9 @@ test('an app that is down is named, and one on ::1 is found', async () => {
   const down = await start(port);
   expect(await echo(await down.dial())).toBeUndefined();
   expect(down.warnings).toMatchObject([{ result: 'app_unreachable', reason: expect.stringContaining(`${port}`) }]);
-  expect(await echo(await (await start(await startApp(undefined, '::1'))).dial())).toBe('ping');
+  expect(
+    await echo(await (await start(await startApp(undefined, '::1'), { podIPs: ['127.0.0.1', '::1'] })).dial()),
+  ).toBe('ping');
 });
 
 test('an app is not given up on because the sidecar was busy while it connected', async () => {
@@ -182,11 +118,29 @@ test('a reset on either side ends the other', async () => {
 });
 
 test.each([
-  [['h2', 'http/1.1'], 'http/1.1'],
-  [['grpc-exp', 'h2'], 'h2'],
-  [['postgresql'], 'postgresql'],
-])('of the protocols %j it agrees to %s', async (ALPNProtocols, chosen) => {
-  expect((await (await start(await startApp())).dial({ ALPNProtocols })).alpnProtocol).toBe(chosen);
+  [['h2', 'http/1.1'], undefined, 'http/1.1'],
+  [['grpc-exp', 'h2'], undefined, 'h2'],
+  [['postgresql'], undefined, 'postgresql'],
+  [['http/1.1', 'h2'], 'h2', 'h2'],
+  [['h2', 'http/1.1'], 'http1', 'http/1.1'],
+  [['h2'], 'http1', 'ERR_SSL_TLSV1_ALERT_NO_APPLICATION_PROTOCOL'],
+])('of the protocols %j, for an app that speaks %s, the outcome is %s', async (ALPNProtocols, protocol, chosen) => {
+  const proxy = await start(await startApp(), { route: { protocol } });
+  const outcome = await proxy.dial({ ALPNProtocols }).then(
+    (client) => client.alpnProtocol,
+    (error) => error.code,
+  );
+  expect(outcome).toBe(chosen);
+});
+
+test.each([
+  ['ECDHE-ECDSA-AES128-SHA', false],
+  ['ECDHE-ECDSA-AES256-SHA384', false],
+  ['ECDHE-ECDSA-AES128-GCM-SHA256', true],
+  ['ECDHE-ECDSA-CHACHA20-POLY1305', true],
+])('with only the suite %s, a handshake succeeds: %s', async (ciphers, succeeds) => {
+  const dialling = (await start(await startApp())).dial({ ciphers, maxVersion: 'TLSv1.2' });
+  expect(await dialling.then(Boolean, () => false)).toBe(succeeds);
 });
 
 test('a stop waits for no client that lingers, and cuts off the rest at its limit', async () => {
