@@ -27,6 +27,8 @@ data:
     4lw.commands.whitelist=srvr
     clientPort=2181
     clientPortAddress=127.0.0.1
+    # Every client comes from the pod's IP, so this limit would be one for all. The sidecar shares its own among addresses.
+    maxClientCnxns=0
     quorumListenOnAllIPs=true
     sslQuorum=true
     sslQuorumReloadCertFiles=true
