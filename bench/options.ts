@@ -20,7 +20,7 @@ export const LOAD_BENCHMARKS = [
 /** `soak` and `proxy` need no cluster. */
 const ALL = ['soak', ...POD_BENCHMARKS, ...LOAD_BENCHMARKS, 'proxy'];
 /** The others only give figures, for sizing a deployment. */
-const WITH_BUDGETS = ['admit', 'large', 'sidecar', 'soak', 'cold', 'trust', 'start', 'verdicts'];
+const WITH_BUDGETS = ['admit', 'large', 'sidecar', 'soak', 'cold', 'trust', 'start', 'verdicts', 'proxy'];
 
 export interface Options {
   names: string[];
