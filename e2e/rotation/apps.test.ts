@@ -89,7 +89,7 @@ test.concurrent('a Go client and a Java client that load their roots once hold a
   }
 });
 
-test.concurrent('the probe finds out a hook that ignores ca.crt, takes nginx as no proof, and --force goes on', {
+test.concurrent('the trust check finds out a hook that ignores ca.crt, takes nginx as no proof, and --force goes on', {
   timeout: TIMEOUT,
 }, async () => {
   const managed = await managedClass(await sharedCluster(), 'probed', '45s');

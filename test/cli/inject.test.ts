@@ -37,6 +37,29 @@ test('what a preset set is noted beside the output', () => {
   ]);
 });
 
+test('a probe that the proxy takes over is noted, and a hook that it would break is a warning', () => {
+  const pod = parse(POD);
+  pod.metadata.annotations['podtls.io/proxy'] = '8443:8080';
+  const call = { httpGet: { path: '/', port: 8080 } };
+  Object.assign(pod.spec.containers[0], { readinessProbe: call, lifecycle: { preStop: { ...call } } });
+  const { notes, warnings, stdout } = inject(stringify(pod, { aliasDuplicateObjects: false }));
+  expect(notes).toEqual([expect.stringContaining('points the readinessProbe of container app at the sidecar')]);
+  expect(warnings).toEqual([expect.stringMatching(/preStop call of container app.*use an exec hook/)]);
+  expect(parse(stdout).spec.containers[0].readinessProbe.httpGet.path).toBe('/podtls/app/readinessProbe');
+  expect(inject(stdout).stdout).toBe(stdout);
+});
+
+test('a probe that YAML shares by an anchor is changed in each place by itself', () => {
+  const text = `${POD.replace('spec:', '    podtls.io/proxy: "8443:8080"\nspec:')}      readinessProbe: &probe { tcpSocket: { port: 8080 } }
+      livenessProbe: *probe
+`;
+  const [{ readinessProbe, livenessProbe }] = parse(inject(text).stdout).spec.containers;
+  expect([readinessProbe, livenessProbe].map(({ httpGet }) => httpGet.path)).toEqual([
+    '/podtls/app/readinessProbe',
+    '/podtls/app/livenessProbe',
+  ]);
+});
+
 test('every workload kind gets one sidecar, also inside Lists, and a second pass changes nothing', () => {
   const kinds = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'ReplicationController', 'Job', 'Rollout'];
   const items = [

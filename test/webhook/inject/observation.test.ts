@@ -20,7 +20,7 @@ test.each([
   [{ reload: 'evict' }, [], []],
   [{ 'trust-only': 'true' }, [], []],
   [{ mode: 'once' }, [], []],
-  [{ proxy: '8443:8080' }, [9443], [8080, 7000]],
+  [{ proxy: '8443:8080' }, [9443], [7000]],
 ])('with %j it checks the ports %j, and tries %j before an eviction', (annotations, checked, others) => {
   expect(portsOf(frozen(app({ ports: PORTS }), annotations))).toEqual([checked, others]);
 });
