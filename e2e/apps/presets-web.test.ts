@@ -1,4 +1,4 @@
-// Takes about 200 s. The tests mostly wait for renewals, and so run together.
+// Takes about 215 s. The tests mostly wait for renewals, and so run together.
 import { expect, test, vi } from 'vitest';
 import { askPrometheus, readyPodOf } from '../support/app-examples.ts';
 import { CURL, HELLO } from '../support/example-clients.ts';

@@ -1,4 +1,4 @@
-// Takes about 190 s. The tests mostly wait for renewals, and so run together.
+// Takes about 240 s. The tests mostly wait for renewals, and so run together.
 import { expect, test, vi } from 'vitest';
 import { applyObjects, exampleObjects, PASSWORD, readyPodOf } from '../support/app-examples.ts';
 import { HELLO } from '../support/example-clients.ts';

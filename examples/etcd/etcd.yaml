@@ -51,7 +51,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: etcd
-          image: quay.io/coreos/etcd:v3.4.37
+          image: quay.io/coreos/etcd:v3.6.15
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }

@@ -1,5 +1,6 @@
 # Jetty with its SNI host check on, which answers 400 to a host that its certificate does not name. This certificate names
 # the pod's IPs. The module ssl-reload rereads both stores.
+# It is for Jetty 9.4. Jetty 12 takes the two absolute paths as keyStorePath and trustStorePath, and calls the module deploy ee10-deploy.
 # It admits every certificate of its class, so that class serves only the namespace jetty. For another, change the selector.
 #   kubectl create namespace jetty
 #   kubectl label namespace jetty podtls.io/injection=enabled
