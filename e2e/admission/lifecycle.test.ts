@@ -2,7 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
 import { editorOf } from '../support/editor.ts';
-import { busyboxImage, eventually, pod, restartsOf, sharedCluster } from '../support/index.ts';
+import { busyboxImage, eventually, pod, restartsOf, service, sharedCluster } from '../support/index.ts';
 
 let cluster;
 let ns;
@@ -75,6 +75,21 @@ test.concurrent('after its sandbox is killed, the app starts on a certificate fo
   const startedWith = await eventually(async () => new X509Certificate(await ns.logs('sandbox')));
   for (const ip of after) expect(startedWith.checkIP(ip)).toBeDefined();
   for (const ip of before) expect(startedWith.checkIP(ip)).toBeUndefined();
+});
+
+test.concurrent('the same holds where only a headless Service names the IP, and explain then shows no old wait', async () => {
+  await ns.create(service('peer', 8443, { clusterIP: 'None' }));
+  const command = ['sh', '-c', 'cat /var/run/podtls/tls.crt; exec sleep 86400'];
+  await ns.startPod({ name: 'peer', command, annotations: { 'podtls.io/names': 'services' } });
+  const [before] = await ns.podIPs('peer');
+  await kill('peer', 'sandbox');
+  await eventually(async () => expect((await ns.ready('peer')).status.containerStatuses[0].restartCount).toBe(1));
+  const [after] = await ns.podIPs('peer');
+  const startedWith = await eventually(async () => new X509Certificate(await ns.logs('peer')));
+  const hasNameOf = (ip) => startedWith.subjectAltName.includes(`DNS:${ip.replaceAll('.', '-')}.peer.`);
+  expect([before, after].map(hasNameOf)).toEqual([false, true]);
+  const explain = [process.execPath, 'dist/podtls.cjs', 'explain', 'peer', '-n', ns.name];
+  expect(await eventually(() => cluster.exec(explain))).not.toContain('WaitingFor');
 });
 
 test.concurrent('a killed sidecar comes back on the same files, and the app runs on', async () => {
