@@ -11,7 +11,9 @@ const VERSION = 1;
 
 // Loose, so that fields which a later release adds survive a write by this one.
 const storedGeneration = z.looseObject({
+  /** PEM. */
   certificate: z.string(),
+  /** PKCS#8 in PEM, and not encrypted. */
   key: z.string(),
   createdAt: z.iso.datetime(),
   /** Absent until the root has been published. While it waits, the latest time at which it starts to sign. */
