@@ -29,7 +29,9 @@ presets:
     verify-port: 8443
     verify-grace: 30s
     on-trust-change: reload
-    proxy: 8443:8080
+    proxy: 8443:8080/h2/proxy-protocol, 9443:9090
+    connect: 5432:db.shop.svc:5432/postgres, 6379:[fd00::1]:6380
+    pkcs12-alias: user
     proxy-clients: monitoring/prometheus, shop/*
     proxy-max-connections: 100
     kerberos-services: HTTP,host
@@ -44,6 +46,8 @@ const MISTAKES = {
   'verify-port': '84430',
   'verify-grace': 30,
   lifetime: '5s',
+  proxy: '8443:8080/http2',
+  connect: 'db:5432',
   'key-mode': 0o640,
   format: ['pem'],
   names: 'pods',

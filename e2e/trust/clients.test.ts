@@ -10,21 +10,35 @@ import { CACHE_DIR } from '../support/settings.ts';
 import { javaImage, standInFor } from '../support/stand-in-images.ts';
 
 const SERVER = `const read = (name) => fs.readFileSync('/var/run/podtls/' + name);
-https.createServer({ key: read('tls.key'), cert: read('tls.crt') }, (_, response) => response.end('hello'))
+const repository = { '/info/refs': '1'.repeat(40) + '\\trefs/heads/hello\\n', '/HEAD': 'ref: refs/heads/hello\\n' };
+const answer = ({ url }, response) => response.end(repository[url.split('?')[0]] ?? 'hello');
+http2.createSecureServer({ key: read('tls.key'), cert: read('tls.crt'), allowHTTP1: true }, answer)
   .listen(8443, () => console.log('listening'));`;
+
+const DEBIAN_MODULES = '/usr/lib/python3/dist-packages';
 
 async function goAndPythonImage() {
   const folder = join(CACHE_DIR, `go-fetch-${digestOfFiles('e2e/judges/fetch.go')}`);
   mkdirSync(folder, { recursive: true });
   const fetch = join(folder, 'fetch');
   const env = { GOCACHE: join(CACHE_DIR, 'go-build'), GOPATH: join(folder, 'path') };
-  const [go, python] = await tools('go', '/usr/bin/python3');
+  const [go, python] = await tools('go', '/usr/bin/python3', `${DEBIAN_MODULES}/grpc/__init__.py`);
   await run([go, 'build', '-o', fetch, 'e2e/judges/fetch.go'], { env });
   const library = (await run([python, '-c', 'import sysconfig; print(sysconfig.get_path("stdlib"))'])).trim();
-  return programImage({ name: 'go-python', programs: [fetch, python], paths: [library] });
+  return programImage({
+    name: 'go-python',
+    programs: [fetch, python],
+    paths: [library, `${DEBIAN_MODULES}/grpc`, `${DEBIAN_MODULES}/six.py`],
+  });
 }
 
-test('six stock clients fetch from a pod by its IP with no flag, and only with system-trust', async () => {
+/** Debian builds both with GnuTLS, which reads no variable. */
+async function gitAndWgetImage() {
+  const programs = await tools('/usr/bin/git', '/usr/bin/wget');
+  return programImage({ name: 'git-wget', programs, paths: ['/usr/lib/git-core/git-remote-https'] });
+}
+
+test('nine stock clients fetch from a pod by its IP with no flag, and only with system-trust', async () => {
   const cluster = await sharedCluster();
   const ns = await cluster.namespace();
   await ns.createPod({ name: 'server', command: ['node', '-e', SERVER] });
@@ -33,7 +47,17 @@ test('six stock clients fetch from a pod by its IP with no flag, and only with s
   const goAndPython = goAndPythonImage();
   const java = `echo "$SOURCE" > /tmp/Fetch.java && java /tmp/Fetch.java ${url}`;
   const openssl = `echo GET / HTTP/1.0 | sed G | openssl s_client -crlf -quiet -verify_return_error -verify_ip ${ip} ${ip}:8443`;
+  const gitAndWget = gitAndWgetImage();
+  const channel = `grpc.secure_channel("${ip}:8443", grpc.ssl_channel_credentials())`;
   const clients = {
+    git: [gitAndWget, 'git', 'ls-remote', url],
+    wget: [gitAndWget, 'wget', '-nv', '-O-', url],
+    grpc: [
+      goAndPython,
+      'python3',
+      '-c',
+      `import grpc; grpc.channel_ready_future(${channel}).result(30); print("hello")`,
+    ],
     curl: [standInFor('curlimages/curl'), 'curl', '-sS', url],
     openssl: [standInFor('alpine/openssl'), 'sh', '-c', openssl],
     python: [goAndPython, 'python3', '-c', `import urllib.request as r; print(r.urlopen("${url}").read())`],
@@ -45,9 +69,10 @@ test('six stock clients fetch from a pod by its IP with no flag, and only with s
   const containers = [];
   for (const [name, [image]] of Object.entries(clients))
     containers.push(container({ name, image: await cluster.load(image), env }));
-  const plain = { ...containers[0], name: 'plain' };
+  const named = (name) => containers.find((each) => each.name === name);
+  const plain = { ...named('curl'), name: 'plain' };
   const own = {
-    ...containers[0],
+    ...named('java'),
     name: 'own',
     envFrom: [{ configMapRef: { name: 'own' } }, { secretRef: { name: 'absent', optional: true } }],
   };
@@ -55,7 +80,7 @@ test('six stock clients fetch from a pod by its IP with no flag, and only with s
     apiVersion: 'v1',
     kind: 'ConfigMap',
     metadata: { name: 'own' },
-    data: { SSL_CERT_FILE: '/own.crt' },
+    data: { SSL_CERT_FILE: '/own.crt', JAVA_TOOL_OPTIONS: '-Djavax.net.ssl.trustStore=/own.p12' },
   });
   await ns.startPod({
     name: 'client',
@@ -73,6 +98,11 @@ test('six stock clients fetch from a pod by its IP with no flag, and only with s
     expect(await ns.exec('client', command, { container: name }), name).toContain('hello');
   await expect(ns.exec('client', ['curl', '-sS', url], { container: 'plain' })).rejects.toThrow(/certificate/);
   expect(await ns.exec('client', ['sh', '-c', 'echo $SSL_CERT_FILE'], { container: 'own' })).toBe('/own.crt\n');
+  // Java's own truststore wins, from envFrom and from a start script.
+  const showStore = 'java -XshowSettings:properties -version 2>&1 | grep "trustStore ="';
+  const script = `JAVA_TOOL_OPTIONS="$JAVA_TOOL_OPTIONS -Djavax.net.ssl.trustStore=/own.p12" ${showStore}`;
+  expect(await ns.exec('client', ['sh', '-c', showStore], { container: 'own' })).toContain('= /own.p12');
+  expect(await ns.exec('client', ['sh', '-c', script], { container: 'java' })).toContain('= /own.p12');
   expect(await ns.readFile('client', `/etc/it's "my" tls/ca.crt`, 'curl')).toBe(await ns.trust());
 });
 

@@ -12,7 +12,7 @@ import {
   type Reload,
   type VerifyPort,
 } from '../contract/sidecar-config.ts';
-import { SYSTEM_BUNDLE, SYSTEM_TRUSTSTORE } from '../contract/system-trust.ts';
+import { SYSTEM_FILES } from '../contract/system-trust.ts';
 import { InvalidValue, quote } from '../values/errors.ts';
 import { KEY_TYPES, type KeyType } from '../x509/keys.ts';
 import { USAGES, type Usage } from '../x509/profile.ts';
@@ -33,6 +33,7 @@ export interface CredentialOptions {
   'trust-only'?: boolean;
   'system-trust'?: boolean;
   'pkcs12-password-secret'?: { name: string; key: string };
+  'pkcs12-alias'?: string;
   'mount-path'?: string;
   containers?: string[];
   'file-names'?: Partial<Record<FileName, string>>;
@@ -182,7 +183,11 @@ export const CREDENTIAL_OPTIONS: Declarations<CredentialOptions> = {
   'system-trust': { read: read.boolean },
   'pkcs12-password-secret': {
     read: read.secretKey,
-    conflict: (_secret, { format }) => !format?.includes('pkcs12') && ['format', 'add pkcs12 to the format'],
+    conflict: withoutStores,
+  },
+  'pkcs12-alias': {
+    read: read.storeAlias,
+    conflict: (alias, stated) => withoutStores(alias, stated) ?? withoutOwnCertificate(stated),
   },
   'mount-path': { read: read.mountPath },
   containers: { read: read.listOf(read.objectName) },
@@ -190,9 +195,9 @@ export const CREDENTIAL_OPTIONS: Declarations<CredentialOptions> = {
     read: read.fileNames,
     conflict: (renames, stated) =>
       stated['system-trust'] &&
-      Object.values(renames).some((name) => name === SYSTEM_BUNDLE || name === SYSTEM_TRUSTSTORE) && [
+      Object.values(renames).some((name) => SYSTEM_FILES.includes(name)) && [
         'system-trust',
-        `that needs the names ${SYSTEM_BUNDLE} and ${SYSTEM_TRUSTSTORE}`,
+        `that needs the names ${SYSTEM_FILES.join(', ')}`,
       ],
   },
   'key-mode': { read: read.keyMode },
@@ -241,4 +246,8 @@ export function withoutOwnCertificate(stated: StatedOptions): Conflict | undefin
 
 function withoutProxy(_value: unknown, { proxy }: StatedOptions): Conflict | undefined {
   return proxy ? undefined : ['proxy', 'list the ports to serve, as TLS-PORT:APP-PORT'];
+}
+
+function withoutStores(_value: unknown, { format }: StatedOptions): Conflict | undefined {
+  return format?.includes('pkcs12') ? undefined : ['format', 'add pkcs12 to the format'];
 }

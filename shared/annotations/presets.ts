@@ -12,6 +12,7 @@ export const PRESET_OPTIONS = [
   'trust-only',
   'system-trust',
   'pkcs12-password-secret',
+  'pkcs12-alias',
   'mount-path',
   'containers',
   'file-names',
@@ -23,6 +24,7 @@ export const PRESET_OPTIONS = [
   'on-trust-change',
   'proxy',
   'proxy-clients',
+  'connect',
   'proxy-max-connections',
   'kerberos-services',
 ] as const;

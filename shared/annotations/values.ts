@@ -107,6 +107,11 @@ export function secretKey(text: string): { name: string; key: string } {
   return { name: objectName(name), key };
 }
 
+export function storeAlias(text: string): string {
+  if (/^[ -~]{1,64}$/.test(text)) return text;
+  throw new InvalidValue('expected an alias of 1 to 64 ASCII characters, such as user');
+}
+
 export function fileNames(text: string): Partial<Record<FileName, string>> {
   const renames: Partial<Record<FileName, string>> = {};
   for (const item of listOf(String)(text)) {

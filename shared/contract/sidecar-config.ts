@@ -63,6 +63,8 @@ export interface CredentialConfig {
   keyType: KeyType;
   /** The mode of every file that holds a key. */
   keyMode: number;
+  /** The key's owner, if no other user can read it and only a preset says that the app has that user. */
+  assumedUser?: number;
   formats: Format[];
   /** Whether to write the files that also hold the public roots. */
   systemTrust?: boolean;
@@ -73,6 +75,8 @@ export interface CredentialConfig {
   fileNames?: Partial<Record<FileName, string>>;
   /** The environment variable that holds the PKCS#12 password. Without it, the password is `changeit`. */
   passwordEnv?: string;
+  /** Of the key in the PKCS#12 store. Without it, the alias is `tls`. */
+  keyAlias?: string;
   /** Absent for `none`. */
   reload?: Reload;
   /**

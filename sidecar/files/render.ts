@@ -50,7 +50,7 @@ function renderOwn({ trust, pairs, kerberos }: Material, config: CredentialConfi
     .map((name) => FILE_FORMATS[name])
     .flatMap((format) => [
       ...(trust ? place(format.trust(trust, password), trust) : []),
-      ...pairs.flatMap((pair) => place(format.pair(pair, password), pairSource(pair), pair.host)),
+      ...pairs.flatMap((pair) => place(format.pair(pair, password, config.keyAlias), pairSource(pair), pair.host)),
     ]);
 }
 

@@ -22,6 +22,7 @@ import {
 import type { InjectionContext } from '../settings.ts';
 import type { Observation } from './observation.ts';
 import { reloadDirectoryOf, reloadMounts } from './reload-volume.ts';
+import type { SidecarIdentity } from './security-context.ts';
 import type { Choices } from './sidecar-choices.ts';
 import { ISSUER_VOLUME, STATE_VOLUME, TOKEN_FILE } from './volumes.ts';
 
@@ -96,27 +97,34 @@ function buildConfig(request: PodRequest, choices: Choices, settings: InjectionC
     metricsPort: choices.metricsPort,
     once: request.options.mode === 'once' ? { messageFile: TERMINATION_MESSAGE_FILE } : undefined,
     credentials: request.credentials.map((credential, index) => ({
-      ...credentialConfig(credential, choices.identity.keyMode, choices.observations[index]),
+      ...credentialConfig(credential, choices.identity, choices.observations[index]),
       ...choices.proxies[index],
     })),
   };
 }
 
-function credentialConfig(credential: Credential, keyMode: number, observation: Observation = {}): CredentialConfig {
+function credentialConfig(
+  credential: Credential,
+  identity: SidecarIdentity,
+  observation: Observation = {},
+): CredentialConfig {
   const { options } = credential;
+  // Behind a writable mount, only its mode keeps a file from being overwritten by accident.
+  const keyMode = options['key-mode'] ?? (observation.writableMounts ? identity.keyMode & ~0o222 : identity.keyMode);
   return {
     ...observation,
     request: credential.request,
     directory: defaultMountPath(credential.name),
     keyType: options['key-type'],
-    // Behind a writable mount, only its mode keeps a file from being overwritten by accident.
-    keyMode: options['key-mode'] ?? (observation.writableMounts ? keyMode & ~0o222 : keyMode),
+    keyMode,
+    assumedUser: keyMode & 0o004 || options['trust-only'] ? undefined : identity.assumedUser,
     formats: options.format,
     systemTrust: options['system-trust'] || undefined,
     mountPath: options['system-trust'] ? credential.mountPath : undefined,
     layout: options.layout,
     fileNames: options['file-names'],
     passwordEnv: passwordVariable(credential)[0]?.name,
+    keyAlias: options['pkcs12-alias'],
     reload: options.reload,
     runnerDirectory: reloadDirectoryOf(credential),
     verifyGraceSeconds: options['verify-grace'],

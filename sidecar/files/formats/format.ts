@@ -11,5 +11,5 @@ export interface FileContent {
 /** One value of `podtls.io/format`. */
 export interface FileFormat {
   trust(pem: string, password: string): FileContent[];
-  pair(pair: KeyPair, password: string): FileContent[];
+  pair(pair: KeyPair, password: string, alias?: string): FileContent[];
 }

@@ -37,25 +37,25 @@ const OID = {
 
 export const DEFAULT_STORE_PASSWORD = 'changeit';
 const MAC_ITERATIONS = 2048;
-const KEY_ALIAS = 'tls';
+const DEFAULT_ALIAS = 'tls';
 
 export const pkcs12: FileFormat = {
   trust: (roots, password) => [
     { name: 'truststore.p12', content: truststore(parseCertificates(roots), password), secret: false },
   ],
-  pair: ({ key, chain }, password) => [
+  pair: ({ key, chain }, password, alias) => [
     {
       name: 'keystore.p12',
-      content: keystore(createPrivateKey(key), parseCertificates(chain), password),
+      content: keystore(createPrivateKey(key), parseCertificates(chain), password, alias),
       secret: true,
     },
   ],
 };
 
 /** The key is encrypted with PBES2: PBKDF2, HMAC-SHA-256 and AES-256-CBC. Certificates are public, and are not. */
-export function keystore(key: KeyObject, chain: X509Certificate[], password: string): Buffer {
+export function keystore(key: KeyObject, chain: X509Certificate[], password: string, alias = DEFAULT_ALIAS): Buffer {
   const encrypted = key.export({ type: 'pkcs8', format: 'der', cipher: 'aes-256-cbc', passphrase: password });
-  const entry = set(attribute(OID.localKeyId, octets(Buffer.of(1))), attribute(OID.friendlyName, bmp(KEY_ALIAS)));
+  const entry = set(attribute(OID.localKeyId, octets(Buffer.of(1))), attribute(OID.friendlyName, bmp(alias)));
   const certificates = chain.map((certificate, index) => certificateBag(certificate, ...(index === 0 ? [entry] : [])));
   return store([sequence(oid(OID.shroudedKeyBag), explicit(0, decode(encrypted)), entry), ...certificates], password);
 }

@@ -67,3 +67,10 @@ test.concurrent('renamed files keep their modes, and all formats change in one s
   expect([...generations]).toEqual([realpathSync(join(pod.directory(), '..data'))]);
   expect(new X509Certificate(open(pod, 'app.p12', 'changeit')).raw).toEqual(pod.certificate().raw);
 });
+
+test.concurrent('the key has the alias that the pod states, which needs a keystore', async (t) => {
+  const rig = await startRig({}, t.onTestFinished);
+  const pod = await rig.startPod({ annotations: { format: 'pkcs12', 'pkcs12-alias': 'user' } });
+  expect(open(pod, 'keystore.p12', 'changeit').match(/friendlyName: .*/g)).toEqual(Array(2).fill('friendlyName: user'));
+  await expect(rig.createPod({ name: 'pem', annotations: { 'pkcs12-alias': 'user' } })).rejects.toThrow('add pkcs12');
+});
