@@ -1,10 +1,11 @@
 // Takes about 45 s.
 /** Presets on images that set their own USER, drop root, or have another stop signal, as public ones do. */
+import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test, vi } from 'vitest';
 import { PASSWORD, sidecarMetric } from '../support/app-examples.ts';
-import { eventually, type Namespace, programImage, sharedCluster } from '../support/index.ts';
+import { eventually, type Namespace, programImage, sharedCluster, tools } from '../support/index.ts';
 import { restartsOf } from '../support/namespace.ts';
-import { nginxImage, standInFor } from '../support/stand-in-images.ts';
+import { javaImage, nginxImage, postgresImage, standInFor } from '../support/stand-in-images.ts';
 import { healthOf } from '../support/verdict.ts';
 
 vi.setConfig({ maxConcurrency: 8 });
@@ -134,4 +135,42 @@ test.concurrent("the reload container keeps none of a command's children, and st
     expect(processes.match(/^Z/gm)?.length ?? 0).toBeLessThanOrEqual(2);
   });
   await ns.kubectl('delete', 'pod', 'stops', '--timeout=90s');
+});
+
+const POSTGRES = [
+  'sh',
+  '-ec',
+  `initdb -N -D /tmp/db >/dev/null; echo 'hostssl all all all trust clientcert=verify-ca' >/tmp/db/pg_hba.conf
+  exec postgres -D /tmp/db -k /tmp -h '*' -c ssl=on -c ssl_cert_file=${FILES}/tls.crt -c ssl_key_file=${FILES}/tls.key -c ssl_ca_file=${FILES}/ca.crt`,
+];
+
+test.concurrent("PostgreSQL in an image whose user is not the preset's cannot start, and the condition names the fix", async () => {
+  await create('alpine', postgresImage(70), POSTGRES, { app: 'postgresql', lifetime: '1h' });
+  expect(await problemOf('alpine', 'KeyUserAssumed')).toMatch(/only user 999 .* podtls.io\/run-as-user/);
+  await eventually(async () => expect(await ns.logs('alpine')).toContain('private key file'));
+  await ns.delete('Pod', 'alpine');
+});
+
+test.concurrent('PostgreSQL drops root and reloads, and its JDBC driver finds the key only by the alias it knows', async () => {
+  const [driver] = await tools('/usr/share/java/postgresql.jar');
+  await create('postgres', postgresImage(), POSTGRES, { app: 'postgresql' }, { securityContext: { fsGroup: 5 } });
+  await ns.startPod({
+    name: 'jdbc',
+    image: await ns.cluster.load(javaImage({ name: 'jdbc', paths: [driver] })),
+    annotations: {
+      'podtls.io/format': 'pem,pkcs12',
+      'podtls.io/pkcs12-alias': 'user',
+      'usual.podtls.io/format': 'pkcs12',
+    },
+  });
+  await eventually(async () => expect(await ns.logs('postgres')).toContain('ready to accept'), SLOWLY);
+  const [ip] = await ns.podIPs('postgres');
+  const url = `jdbc:postgresql://${ip}/postgres?user=postgres&sslmode=verify-full&sslrootcert=${FILES}/ca.crt&sslpassword=changeit`;
+  const urls = [FILES, `${FILES}-usual`].map((folder) => `${url}&sslkey=${folder}/keystore.p12`);
+  const script = `cat >/tmp/Jdbc.java; java -cp ${driver} /tmp/Jdbc.java "$@"`;
+  const input = readFileSync('e2e/judges/Jdbc.java', 'utf8');
+  expect(await ns.exec('jdbc', ['sh', '-c', script, 'jdbc', ...urls], { input })).toMatch(
+    /^connected\n.*requires a valid client certificate/,
+  );
+  await expectReloaded('postgres');
 });

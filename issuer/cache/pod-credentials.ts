@@ -22,6 +22,8 @@ export interface PodCredential {
   /** When the first of the init containers that had its files, and have ended, started. */
   initStartedAt?: number;
   restarts: number;
+  /** Set while a container keeps exiting, if only this user can read the key, and the pod does not say that the app is that user. */
+  doubtfulUser?: number;
 }
 
 export function credentialsOf(pod: V1Pod): PodCredential[] {
@@ -45,8 +47,13 @@ export function credentialsOf(pod: V1Pod): PodCredential[] {
       appStartedAt: earliest(starts),
       initStartedAt: earliest(plainInits.flatMap(({ state }) => state?.terminated?.startedAt ?? [])),
       restarts: all.reduce((sum, { restartCount = 0 }) => sum + restartCount, 0),
+      ...(Number.isSafeInteger(config.assumedUser) && all.some(keepsExiting) && { doubtfulUser: config.assumedUser }),
     };
   });
+}
+
+function keepsExiting({ restartCount = 0, ready, lastState }: V1ContainerStatus): boolean {
+  return restartCount >= 2 && !ready && Boolean(lastState?.terminated?.exitCode);
 }
 
 /** Anyone can write a sidecar's configuration, so no value is taken as it stands. */

@@ -17,6 +17,7 @@ export const PROBLEM_STATUS = {
   ClientsRefused: 'False',
   ConnectFailed: 'False',
   ReloadNeedsShell: 'False',
+  KeyUserAssumed: 'False',
   ReloadFailed: 'False',
   EvictionDisabled: 'False',
   EvictionBlocked: 'False',

@@ -9,6 +9,7 @@ export const EVENT_TYPES = {
   ServedCertificateStale: 'Warning',
   ReloadFailed: 'Warning',
   ReloadNeedsShell: 'Warning',
+  KeyUserAssumed: 'Warning',
   ProxyPortTaken: 'Warning',
   AppUnreachable: 'Warning',
   ClientsRefused: 'Warning',

@@ -131,6 +131,11 @@ function reportedProblems(
     ClientsRefused: ofProxy('clientsRefused'),
     ConnectFailed: ofProxy('connectFailed'),
     ReloadNeedsShell: pod.runnerWithoutShell === runnerName(name) && explainNoShell(runnerName(name)),
+    // An app that has read a key can read it, and exits for another reason.
+    KeyUserAssumed:
+      credential.doubtfulUser !== undefined &&
+      !report?.holds &&
+      `the app keeps exiting, and may be unable to read its key (${subject}): only user ${credential.doubtfulUser} can, which ${annotationKey(name, 'app')} takes to be the user of the image. Fix: if the app runs as another user, set its runAsUser or podtls.io/run-as-user to that`,
     // An app that does not run will read the present files when it starts.
     ReloadFailed:
       credential.running > 0 &&
