@@ -64,6 +64,7 @@ function appStatusOf(pod: Pod, call: OfferCall): AppStatus | undefined {
   return {
     phase: isReady ? 'ready' : credential.running > 0 ? 'running' : 'waiting',
     restarts: credential.restarts,
+    isInitializing: credential.isInitializing,
     tryPorts: recordOf(pod, credential.name)?.tryPorts,
   };
 }

@@ -24,12 +24,17 @@ export interface PodCredential {
   restarts: number;
   /** Set while a container keeps exiting, if only this user can read the key, and the pod does not say that the app is that user. */
   doubtfulUser?: number;
+  /** Set for a credential with a proxy while an init container has yet to succeed, so that the app cannot be listening. */
+  isInitializing?: true;
 }
 
 export function credentialsOf(pod: V1Pod): PodCredential[] {
   const { spec, status } = pod;
   const statuses = new Map(
     [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].map((each) => [each.name, each]),
+  );
+  const isInitializing = spec?.initContainers?.some(
+    ({ name, restartPolicy }) => restartPolicy !== 'Always' && statuses.get(name)?.state?.terminated?.exitCode !== 0,
   );
   const configs = sidecarConfigOf(pod)?.credentials.slice(0, LIMITS.credentialsPerPod) ?? [];
   return configs.map((config) => {
@@ -48,6 +53,7 @@ export function credentialsOf(pod: V1Pod): PodCredential[] {
       initStartedAt: earliest(plainInits.flatMap(({ state }) => state?.terminated?.startedAt ?? [])),
       restarts: all.reduce((sum, { restartCount = 0 }) => sum + restartCount, 0),
       ...(Number.isSafeInteger(config.assumedUser) && all.some(keepsExiting) && { doubtfulUser: config.assumedUser }),
+      ...(isInitializing && config.request.proxy && { isInitializing }),
     };
   });
 }

@@ -90,6 +90,8 @@ export interface AppStatus {
   phase: AppPhase;
   /** Of all containers that have the files. */
   restarts: number;
+  /** An init container has yet to succeed. Only a credential with a proxy is told. */
+  isInitializing?: boolean;
   /** The pod is about to be evicted. While the files have this serial, the sidecar should try each declared port once. */
   tryPorts?: string;
 }

@@ -18,6 +18,7 @@ export class AppWatch {
   readonly #clock: Clock;
   readonly #problem: LastingProblem;
   #app: AppStatus & { since: number } = { phase: 'waiting', restarts: 0, since: 0 };
+  #initRestarts = 0;
   #closedSince = Infinity;
   #lookedAt = -Infinity;
 
@@ -30,8 +31,11 @@ export class AppWatch {
   }
 
   /** Takes what the API server knows about the app. */
-  offered(app: AppStatus): void {
-    this.#app = { ...app, since: app.phase === this.#app.phase ? this.#app.since : this.#clock.elapsed() };
+  offered({ isInitializing, restarts, ...status }: AppStatus): void {
+    if (isInitializing) this.#initRestarts = restarts;
+    const phase = isInitializing ? 'waiting' : status.phase;
+    const since = phase === this.#app.phase ? this.#app.since : this.#clock.elapsed();
+    this.#app = { phase, restarts: restarts - this.#initRestarts, since };
   }
 
   problem(): string | undefined {

@@ -1,5 +1,6 @@
 /** The port at which the kubelet asks for the probes of an app that listens on loopback. It answers with a status alone. */
 import { createServer, type Server } from 'node:http';
+import type { Socket } from 'node:net';
 import type { ForwardedProbe } from '../../../shared/contract/proxy.ts';
 import type { Log } from '../../../shared/process/log.ts';
 import { messageOf } from '../../../shared/values/errors.ts';
@@ -29,9 +30,12 @@ export function createProbeServer(
     ),
   );
   const connections = new Connections(MAX_CONNECTIONS);
+  const asked = new WeakSet<Socket>();
   return () =>
     createServer(async ({ url = '', socket }, response) => {
-      socket.setTimeout(0);
+      // Further requests could pile up behind one that waits for the app.
+      if (asked.has(socket)) return void socket.destroy();
+      asked.add(socket.setTimeout(0));
       const status = (await statuses.get(url)?.()) ?? 404;
       response.writeHead(status, { connection: 'close', 'content-length': 0 }).end();
     })

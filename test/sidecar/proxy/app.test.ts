@@ -73,6 +73,16 @@ test('a Ready app gets time to open its port, and is never dialled to find out',
   expect([proxy.problemsAfter(600_000), seen]).toEqual([undefined, []]);
 });
 
+test("an init container that is slow, or restarts, does not use up the app's time", async () => {
+  const proxy = await startProxy(await freePort(), { podIPs });
+  proxy.proxy.offered({ grant: {}, app: { phase: 'running', restarts: 2, isInitializing: true } });
+  expect(proxy.problemsAfter(600_000)).toBeUndefined();
+  appIs(proxy, 'running', 2);
+  expect(proxy.problemsAfter(10_000)).toBeUndefined();
+  appIs(proxy, 'running', 3);
+  expect(proxy.problemsAfter(3000).appUnreachable).toBeDefined();
+});
+
 test('a source port that is taken is passed over', async () => {
   const proxy = await startProxy(await startApp((socket) => socket.end(`${socket.remotePort}`)), { podIPs });
   const first = Number(await text(await proxy.dial()));

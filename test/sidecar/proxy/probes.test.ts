@@ -111,4 +111,9 @@ test('probes pass while the proxy is full, and while their own port is flooded',
   const idle = await Promise.all(Array.from({ length: 200 }, flood));
   await Promise.race(idle.map(({ gone }) => gone));
   expect(await proxy.status('tcp')).toBe(200);
+
+  const pipelining = await flood();
+  pipelining.write('GET /tcp HTTP/1.1\r\nhost: a\r\n\r\n'.repeat(100));
+  await pipelining.gone;
+  expect(pipelining.bytesRead).toBe(0);
 });
