@@ -1,7 +1,4 @@
-/**
- * The last release, built from its commit. The working tree has the same version number until the next release, so
- * tests tell the two apart by the name of the image.
- */
+/** The last release, built from its commit. The working tree may have the same version, so tests tell the two apart by the name of the image. */
 import { mkdirSync, mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Cluster } from './cluster.ts';
