@@ -2,13 +2,13 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 
-/** What differs from one run to the next. */
+/** What differs from one run to the next. A pod's name comes first, since its random end can look like a span. */
 const VARIABLE_PARTS = {
+  POD: /(?<=\bnginx-)\w+-\w{5}\b/g,
   TIME: /\d{4}-\d\d-\d\dT[\d:.]+Z/g,
   ID: /\b(?:[\dA-F]{30,40}|[\da-f]{16})\b/g,
   IP: /\b\d+(?:[.-]\d+){3}\b(?::\d+)?/g,
   SPAN: /\b(?:\d+[dhms]){1,2}\b/g,
-  POD: /(?<=\bnginx-)\w+-\w{5}\b/g,
   IMAGE: /\S*\bpodtls:\S+/g,
 };
 
