@@ -1,12 +1,15 @@
-// Takes about 90 s.
+// Takes about 105 s.
 /** One install, from the README to its removal, on the oldest Node that podtls supports. The other files run on the image's own Node. */
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { milliUnits } from '../../shared/values/quantity.ts';
+import { fixedPartsOf } from '../../test/support/manual-samples.ts';
+import { loadUnderPublicNames } from '../support/app-examples.ts';
 import { helms } from '../support/chart.ts';
 import { dedicatedCluster, eventually, nodeImage, PODTLS_NAMESPACE, pod, podtlsImage } from '../support/index.ts';
-import { followManual } from '../support/manual-steps.ts';
+import { installedCommand } from '../support/installed-command.ts';
+import { followManual, runScript, stepsOf } from '../support/manual-steps.ts';
 
 const WATCH_DEPLOYMENTS = { verb: 'watch', group: 'apps', resource: 'deployments', namespace: PODTLS_NAMESPACE };
 
@@ -35,6 +38,23 @@ test("the README's commands work word for word, on Node 20 too", async () => {
   expect(await cluster.exec(['bash', '-euc', commands])).toMatch(/\nhello\n+$/);
   const sidecarNode = ['exec', 'deploy/hello', '-c', 'podtls', '--', '/nodejs/bin/node', '--version'];
   expect(await cluster.kubectl('-n', 'demo', ...sidecarNode)).toMatch(/^v20\./);
+});
+
+test("the README's renew, list and status print what it shows", async () => {
+  await loadUnderPublicNames(cluster, 'nginx');
+  const env = installedCommand();
+  const steps = stepsOf('../README');
+  const [start, renew, ...reports] = steps.slice(steps.findIndex(({ script }) => script.includes('examples/nginx')));
+  const printedBy = async ({ script }) => fixedPartsOf(await runScript(cluster, script, env));
+
+  await runScript(cluster, start.script);
+  // The sidecar may see the read, the reload's end and the handshake in any order.
+  const linesOf = (text: string) => text.split('\n').sort();
+  expect(linesOf(await printedBy(renew))).toEqual(linesOf(fixedPartsOf(renew.output)));
+  expect(reports).toHaveLength(2);
+  // A pod gets its verdict a few seconds after its start.
+  for (const report of reports)
+    await eventually(async () => expect(await printedBy(report)).toBe(fixedPartsOf(report.output)), { interval: 1000 });
 });
 
 test('a custom cluster domain is in lower case, with no trailing dot', async () => {

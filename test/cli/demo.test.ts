@@ -1,9 +1,10 @@
 import { once } from 'node:events';
-import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { fixedPartsOf } from '../support/manual-samples.ts';
 import { podtls } from './command.ts';
 
 const pod = (name, annotations = {}) => ({
@@ -13,12 +14,16 @@ const pod = (name, annotations = {}) => ({
 });
 const preview = (...objects) => podtls(['demo', '-f', '-'], objects.map((each) => JSON.stringify(each)).join('\n'));
 
-test.concurrent('the demo serves two serials, and leaves no key behind', async ({ onTestFinished }) => {
+test.concurrent("the demo prints the README's lines, serves two serials, and leaves no key behind", async ({
+  onTestFinished,
+}) => {
   const TMPDIR = mkdtempSync(join(tmpdir(), 'podtls-demo-'));
   onTestFinished(() => rmSync(TMPDIR, { recursive: true }));
   const { code, stdout, stderr } = await podtls(['demo'], '', { TMPDIR });
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   expect(stdout).toContain('The cluster is a stand-in');
+  const [, sample] = /```text\n(.*?)```/s.exec(readFileSync('README.md', 'utf8'));
+  expect(fixedPartsOf(stdout)).toContain(fixedPartsOf(sample));
   expect(new Set(stdout.match(/serial +\w+/g)).size).toBe(2);
   expect(readdirSync(TMPDIR)).toEqual([]);
 });
