@@ -63,6 +63,14 @@ async function start({ clock = systemClock, password = PASSWORD, ...source } = {
 
 const webPod = (admin, name, options = {}) => admin.ownPod({ name, labels: { app: 'web' }, ...options });
 
+test('a keytab is recorded in the audit log, with its principals', async () => {
+  const admin = await start();
+  await webPod(admin, 'a');
+  expect(admin.log().filter(({ audit }) => audit)).toMatchObject([
+    { pod: 'a', class: 'own', principals: expect.arrayContaining([WEB]) },
+  ]);
+});
+
 test('two replicas that race make one account, and reset it once: after pods have the next key', async () => {
   const first = await start({ clock: fastClock(), rotation: ROTATION });
   const { directory, holds, keytabOf } = first;

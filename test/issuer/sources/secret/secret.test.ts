@@ -109,6 +109,15 @@ describe('a pod of a secret class', () => {
     expect(JSON.stringify([rig.log(), rig.events()])).not.toContain(key.split('\n')[2]);
   });
 
+  test('has its delivery recorded in the audit log', async () => {
+    const rig = await secretRig();
+    rig.putSecret(ca.secretData('a.example.com'));
+    const pod = await rig.startPod({ annotations });
+    expect(rig.log().filter(({ audit }) => audit)).toMatchObject([
+      { namespace: NAMESPACE, pod: 'web', class: 'bought', serial: pod.certificate().serialNumber },
+    ]);
+  });
+
   test('gets no ca.crt from a Secret without one', async () => {
     const rig = await secretRig();
     rig.putSecret(ca.secretData('a.example.com', { 'ca.crt': '' }));
