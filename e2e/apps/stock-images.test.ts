@@ -1,4 +1,4 @@
-// Takes about 45 s.
+// Takes about 50 s.
 /** Presets on images that set their own USER, drop root, or have another stop signal, as public ones do. */
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test, vi } from 'vitest';
