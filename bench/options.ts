@@ -2,7 +2,7 @@ import { Argument, Command, InvalidArgumentError } from 'commander';
 
 /** These start real pods. */
 export const POD_BENCHMARKS = ['start', 'sidecar'] as const;
-/** These load a server with simulated pods. `verdicts` is early, because it wants new pods, and `trust` leaves the cluster large. */
+/** These load a server with simulated pods. `verdicts` is early, because it wants new pods, and the last two leave the cluster large. */
 export const LOAD_BENCHMARKS = [
   'admit',
   'large',
@@ -16,11 +16,12 @@ export const LOAD_BENCHMARKS = [
   'capacity',
   'largest',
   'trust',
+  'list',
 ] as const;
 /** `soak` and `proxy` need no cluster. */
 const ALL = ['soak', ...POD_BENCHMARKS, ...LOAD_BENCHMARKS, 'proxy'];
 /** The others only give figures, for sizing a deployment. */
-const WITH_BUDGETS = ['admit', 'large', 'sidecar', 'soak', 'cold', 'trust', 'start', 'verdicts', 'proxy'];
+const WITH_BUDGETS = ['admit', 'large', 'sidecar', 'soak', 'cold', 'trust', 'start', 'verdicts', 'proxy', 'list'];
 
 export interface Options {
   names: string[];
@@ -40,11 +41,11 @@ export function readOptions(argv: string[]): Options {
     .option('--node <majors>', 'versions of Node to measure', (text) => text.split(',').map(atLeast(20)), [24])
     .option(
       '--pods <count>',
-      'simulated pods; `scale` compares with a tenth of them, and `largest` has four times as many',
+      'simulated pods; `scale` compares with a tenth of them, and `largest` and `list` have four times as many',
       atLeast(100),
       5000,
     )
-    .option('--rounds <count>', 'interleaved runs for each median; `scale` takes at most 3', atLeast(1), 5)
+    .option('--rounds <count>', 'interleaved runs for each median; `scale` and `list` take at most 3', atLeast(1), 5)
     .option(
       '--requests <count>',
       'requests in one run of `admit` or `pkcs11`; `flood` takes a twentieth',

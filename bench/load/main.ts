@@ -8,6 +8,7 @@ import { failover } from './failover.ts';
 import { flood } from './flood.ts';
 import { large } from './large.ts';
 import { largest } from './largest.ts';
+import { list } from './list.ts';
 import { pkcs11 } from './pkcs11.ts';
 import { scale } from './scale.ts';
 import { stopServers } from './server.ts';
@@ -39,6 +40,7 @@ const BENCHMARKS: Record<(typeof LOAD_BENCHMARKS)[number], Benchmark> = {
   flood: onEachNode(flood),
   capacity: onEachNode(capacity),
   largest: onEachNode(largest),
+  list: onEachNode(list),
   trust: onEachNode(trust),
 };
 
