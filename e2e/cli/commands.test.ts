@@ -18,6 +18,7 @@ import {
   service,
   sharedCluster,
 } from '../support/index.ts';
+import { healthOf } from '../support/verdict.ts';
 
 async function podtls(args: string[], input?: string) {
   const outcome = await (await sharedCluster()).attempt([process.execPath, 'dist/podtls.cjs', ...args], { input });
@@ -38,6 +39,8 @@ test.concurrent('what inject prints runs, and explain tells its names, expiry an
   const { name } = running.metadata;
   expect(running.spec.initContainers.map((each) => each.name)).toEqual(['podtls']);
 
+  // The expiry comes from the verdict, which is stored a moment after the pod is Ready.
+  await eventually(async () => expect(healthOf(await ns.get('Pod', name))?.status).toBe('True'));
   const explained = await podtls(['explain', `pod/${name}`, '-n', ns.name, '-o', 'json']);
   expect(explained.json()).toMatchObject({ state: 'Ready', problems: [], notes: [], missingRights: [] });
   expect(explained.code).toBe(0);
