@@ -46,10 +46,12 @@ CATALINA_BASE=/tmp/base JRE_HOME=$(dirname "$(dirname "$(realpath /usr/local/bin
   return { name: 'tomcat', paths: [TOMCAT], files: { '/usr/local/bin/catalina.sh': start } };
 }
 
+/** Debian has only Jetty 9, in which the module for web apps has another name. */
 export async function jettySpec(): Promise<ImageSpec> {
   await tools(`${JETTY}/bin/jetty.sh`);
   const paths = ['start.jar', 'etc', 'lib', 'modules'].map((name) => join(JETTY, name));
-  return { name: 'jetty', paths, env: { JETTY_HOME: JETTY } };
+  const files = { '/var/lib/jetty/modules/ee10-deploy.mod': '[depend]\ndeploy\n' };
+  return { name: 'jetty', paths, files, env: { JETTY_HOME: JETTY } };
 }
 
 /** The example's source is compiled here, since the toolchain would make an image of half a gigabyte. */
