@@ -123,7 +123,7 @@ export class RenewalProgress {
     const { holds, mayHold, rereads, silentPort } = report;
     const isTold = !tellsApp(config.reload) || this.renewal.steps.includes('reloaded');
     const isServedByProxy = config.proxy && !holds && (!mayHold || hasNoReader);
-    if (isServedByProxy) this.#step('served', 'by the proxy');
+    if (isServedByProxy) this.#step('served', 'by the sidecar, for each new connection');
     // The certificates of outside machines are done once they are written: no app in the pod serves them.
     if (isTold && (isServedByProxy || config.request.hosts || this.#appHasIt(record))) return void this.#end('Renewed');
 
