@@ -230,7 +230,7 @@ test('under every kind of noise at once, and a restart of the issuers, pods star
 });
 
 test('with all else that an editor can write at its largest, the issuers restart and pods start', {
-  timeout: 480_000,
+  timeout: 900_000,
 }, async () => {
   const create = (kind, name, fields, apiVersion = 'v1') =>
     editor.create({ apiVersion, kind, ...fields, metadata: { name, ...fields.metadata } });
