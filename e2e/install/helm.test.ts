@@ -146,11 +146,6 @@ test('a tag of digits from --set survives an upgrade, which reads it back as a f
   await expect(cluster.exec(upgrade, { input: 'image: { tag: 0451237 }' })).rejects.toThrow('put it in quotes');
 });
 
-test('an uninstall with Helm 4 says what happens to running pods', async () => {
-  const uninstall = await cluster.attempt([HELM_4.helm, 'uninstall', 'podtls', '-n', PODTLS_NAMESPACE]);
-  expect(uninstall).toMatchObject({ code: 0, stderr: expect.stringContaining('are not renewed and will expire') });
-});
-
 test('an upgrade adds the monitors and rules once their CRDs exist, with the labels that Prometheus selects', async () => {
   // Stand-ins for prometheus-operator's CRDs, which accept any fields.
   const group = 'monitoring.coreos.com';
@@ -186,4 +181,9 @@ test('an upgrade adds the monitors and rules once their CRDs exist, with the lab
   await helm4('upgrade', CHART, '--reuse-values', '--set', stated);
   expect(await releaseLabels('podmonitors')).toEqual([]);
   expect(await releaseLabels('prometheusrules')).toEqual(['mine']);
+});
+
+test('an uninstall with Helm 4 says what happens to running pods', async () => {
+  const uninstall = await cluster.attempt([HELM_4.helm, 'uninstall', 'podtls', '-n', PODTLS_NAMESPACE]);
+  expect(uninstall).toMatchObject({ code: 0, stderr: expect.stringContaining('are not renewed and will expire') });
 });

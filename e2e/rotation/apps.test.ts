@@ -97,7 +97,7 @@ test.concurrent('the trust check finds out a hook that ignores ca.crt, takes ngi
   const verifying = 'ssl_client_certificate /var/run/podtls/ca.crt; ssl_verify_client on;';
   const annotations = { 'podtls.io/class': name, 'podtls.io/verify-port': '8443' };
   const [nginx, { status }] = await Promise.all([
-    // With "none" its reload is no evidence, so only the probe could speak for it.
+    // With "none" its reload is no evidence, so only the trust check could speak for it.
     startNginx(managed, { 'podtls.io/on-trust-change': 'none' }, verifying),
     ns.startPod({
       name: 'forgetful',
@@ -122,8 +122,11 @@ test.concurrent('the trust check finds out a hook that ignores ca.crt, takes ngi
 
   expect((await rotate('--force')).stdout).toMatch(/waits for no pod.*forgetful/s);
   await eventually(async () => expect(await ca()).toMatchObject({ podsBehind: 2, roots: [{ role: 'retired' }, {}] }));
-  expect(await podtls('explain', 'forgetful', '-n', name)).toMatchObject({
-    code: 1,
-    stdout: expect.stringContaining('connections fail with'),
-  });
+  // The pod's verdict is written after the class's status.
+  await eventually(async () =>
+    expect(await podtls('explain', 'forgetful', '-n', name)).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('connections fail with'),
+    }),
+  );
 });
