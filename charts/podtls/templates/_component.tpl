@@ -66,7 +66,8 @@ spec:
           {{- /* Without a limit on both parts of its heap, V8 would let the garbage of large pods grow past the container's memory limit. */}}
           args: [--max-old-space-size=96, --max-semi-space-size=4, /app/webhook.cjs]
           {{- else }}
-          args: [/app/issuer.cjs]
+          {{- /* Where V8 sees no memory limit, it sizes its young generation for the whole node, at a cost of over 100 MiB. */}}
+          args: [--max-semi-space-size=4, /app/issuer.cjs]
           {{- end }}
           env:
             - name: PODTLS_SETTINGS
