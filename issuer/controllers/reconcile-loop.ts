@@ -26,7 +26,8 @@ export class ReconcileLoop {
   }
 
   wake(): void {
-    this.#woken.abort();
+    // Without a reason Node would make an error with a stack trace, and one change wakes the loop of every class.
+    this.#woken.abort('woken');
   }
 
   async run({
