@@ -1,11 +1,12 @@
 // Takes about 100 s. Each failure must show on the pod, in `explain` and in `status`, and what is no failure must not.
+
 import { expect, test, vi } from 'vitest';
 import { ISSUER_PORT } from '../../shared/contract/names.ts';
 import { sidecarMetric } from '../support/app-examples.ts';
 import { podsOf } from '../support/disrupt.ts';
 import { container, defer, eventually, handshake, isReady } from '../support/index.ts';
+import { healthOf } from '../support/verdict.ts';
 import {
-  conditionOf,
   eventsOf,
   expectNoProblem,
   expectUnhealthy,
@@ -29,7 +30,7 @@ const expectEvent = (ns, reason) =>
 /** The pod must turn unhealthy between the time that its renewal was due and its expiry. */
 async function expectOverdue({ ns, history }: World) {
   const overdue = await firstWith(history, 'app', 'RenewalOverdue');
-  const { status, message, lastTransitionTime } = conditionOf(overdue);
+  const { status, message, lastTransitionTime } = healthOf(overdue);
   const expiresAt = expiryOf(await ns.readFile('app', `${FILES}/tls.crt`));
   expect({ status, message }).toEqual({ status: 'False', message: expect.stringContaining(expiresAt) });
   expect(Date.parse(expiresAt) - Date.parse(lastTransitionTime)).toSatisfy((ms) => ms > 0 && ms <= 15_000);
@@ -58,7 +59,7 @@ test.concurrent('a pod whose way to the issuer closes is unhealthy once its rene
   await expectOverdue(world);
 
   await cluster.exec(['nft', `flush table ${table}`]);
-  await eventually(() => expect(conditionOf(history.pods('app')[0]).status).toBe('True'), WATCHING);
+  await eventually(() => expect(healthOf(history.pods('app')[0]).status).toBe('True'), WATCHING);
 });
 
 test.concurrent.for([
@@ -88,13 +89,13 @@ test.concurrent('a signal for a process that does not exist is unhealthy, with t
   const expiresAt = expiryOf(served);
 
   const failed = await firstWith(history, 'app', 'ReloadFailed');
-  expect(conditionOf(failed)).toMatchObject({ status: 'False', message: expect.stringContaining(expiresAt) });
-  expect(conditionOf(failed).message).toContain('no process named httpd');
+  expect(healthOf(failed)).toMatchObject({ status: 'False', message: expect.stringContaining(expiresAt) });
+  expect(healthOf(failed).message).toContain('no process named httpd');
   const [credential] = (await expectUnhealthy(ns, failed, 'ReloadFailed', 'CertificateExpired')).credentials;
   expect(credential.holds).toMatchObject({ serial: served.serialNumber, expiresAt, isCurrent: false, basis: 'seen' });
 
   const expired = await firstWith(history, 'app', 'CertificateExpired');
-  expect(conditionOf(expired).message).toContain(`expired at ${expiresAt}`);
+  expect(healthOf(expired).message).toContain(`expired at ${expiresAt}`);
   await expectUnhealthy(ns, expired, 'CertificateExpired');
 });
 
@@ -103,7 +104,7 @@ test.concurrent('a reload command that hangs is a failure, though renewals come 
   const annotations = { 'podtls.io/lifetime': '10s', 'podtls.io/reload': 'exec:sleep 86400' };
   const { status } = await inTurn(() => startPod({ annotations }));
   const failed = await firstWith(history, 'app', 'ReloadFailed');
-  expect(conditionOf(failed)).toMatchObject({ status: 'False', message: expect.stringContaining('was killed after') });
+  expect(healthOf(failed)).toMatchObject({ status: 'False', message: expect.stringContaining('was killed after') });
   await expectUnhealthy(ns, failed, 'ReloadFailed', 'RenewalOverdue', 'CertificateExpired');
   await expectEvent(ns, 'ReloadFailed');
   expect(await sidecarMetric(ns, status.podIP, RELOADS, 'failure')).toBeGreaterThan(0);
@@ -118,7 +119,7 @@ test.concurrent('a pod whose eviction a budget blocks is unhealthy, before its e
 
   const blocked = await firstWith(history, 'app', 'EvictionBlocked');
   const expiresAt = expiryOf(await ns.logs(metadata.name));
-  const { status, message, lastTransitionTime } = conditionOf(blocked);
+  const { status, message, lastTransitionTime } = healthOf(blocked);
   expect(status).toBe('False');
   expect(message).toMatch(new RegExp(`disruption budget.*${expiresAt}`));
   expect(Date.parse(lastTransitionTime)).toBeLessThan(Date.parse(expiresAt));
@@ -165,7 +166,7 @@ test.concurrent.for([
   const { ns, history, startPod } = await newWorld('pid-1');
   const { status } = await inTurn(() => startPod(nginx({ ...SHORT_LIVED, 'podtls.io/reload': `exec:${command}` })));
   const failed = await firstWith(history, 'app', 'ReloadFailed');
-  expect(conditionOf(failed)).toMatchObject({ status: 'False', message: expect.stringContaining('reload: signal:') });
+  expect(healthOf(failed)).toMatchObject({ status: 'False', message: expect.stringContaining('reload: signal:') });
   await expectUnhealthy(ns, failed, 'ReloadFailed', 'CertificateExpired');
   expect(await sidecarMetric(ns, status.podIP, RELOADS, 'success')).toBe(0);
 });

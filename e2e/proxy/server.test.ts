@@ -7,6 +7,7 @@ import {
   container,
   eventually,
   handshake,
+  hostPort,
   isReady,
   PODTLS_NAMESPACE,
   programImage,
@@ -99,8 +100,8 @@ test.concurrent('with proxy-clients an app on every address does not start, and 
   const pod = await withReason(ns, 'app', 'AppUnreachable');
   expect(healthOf(pod).message).toMatch(/"address already in use". Fix: have the app listen on 127.0.0.1, port 8080/);
   await expectUnhealthy(ns, pod, 'AppUnreachable');
-  for (const host of (await ns.podIPs('app')).map((ip) => (ip.includes(':') ? `[${ip}]` : ip)))
-    await expect(cluster.network.request(`http://${host}:8080/`)).rejects.toThrow();
+  for (const ip of await ns.podIPs('app'))
+    await expect(cluster.network.request(`http://${hostPort(ip, 8080)}/`)).rejects.toThrow();
 });
 
 test.concurrent('HTTP, HTTPS and TCP probes pass with proxy-clients, fail with the app, and show a caller nothing', async () => {

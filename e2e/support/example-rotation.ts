@@ -13,6 +13,7 @@ import { service } from './manifests.ts';
 import { isReady, type Namespace, restartsOf } from './namespace.ts';
 import { identityFromNewestRoot } from './next-root.ts';
 import { standInFor } from './stand-in-images.ts';
+import { healthOf } from './verdict.ts';
 
 /** The limit for a test that calls `throughRotation`. */
 export const ROTATION_TIMEOUT = 900_000;
@@ -185,7 +186,7 @@ export async function throughRotationByReplacement(example: RunningExample, clie
 export function expectHealthy(ns: Namespace, name: string): Promise<Manifest> {
   return eventually(async () => {
     const pod = await ns.get('Pod', name);
-    const healthy = pod.status.conditions.find(({ type }: Manifest) => type === 'podtls.io/Healthy');
+    const healthy = healthOf(pod);
     expect(healthy, healthy?.message).toMatchObject({ status: 'True' });
     return pod;
   });

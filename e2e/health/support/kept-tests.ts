@@ -1,16 +1,10 @@
 /** Pods that podtls must not evict: those that need no replacement, and those that it spares. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { deployment, handshake, restartsOf } from '../../support/index.ts';
-import {
-  conditionOf,
-  expectNoProblem,
-  expectUnhealthy,
-  expiryOf,
-  failuresOf,
-  firstWith,
-  serialsOf,
-} from './verdicts.ts';
+import { healthOf } from '../../support/verdict.ts';
+import { expectNoProblem, expectUnhealthy, expiryOf, failuresOf, firstWith, serialsOf } from './verdicts.ts';
 import {
   type App,
   acceptedClients,
@@ -118,7 +112,7 @@ export function keptTests() {
 
       const announced = await firstWith(history, 'app', 'FilesNotReread');
       const expiresAt = expiryOf(await ns.logs(metadata.name));
-      const { status, message, lastTransitionTime } = conditionOf(announced);
+      const { status, message, lastTransitionTime } = healthOf(announced);
       expect(status).toBe('False');
       expect(message).toMatch(new RegExp(`${expiresAt}.*${cause}.*podtls.io/reload: evict`));
       expect(Date.parse(lastTransitionTime)).toBeLessThan(Date.parse(expiresAt));
@@ -126,7 +120,7 @@ export function keptTests() {
       expect(credentials[0].holds).toMatchObject({ expiresAt, isCurrent: false });
 
       await expectKept(world, 'app');
-      expect(conditionOf(history.pods('app')[0])).toMatchObject({ status: 'False', reason: 'CertificateExpired' });
+      expect(healthOf(history.pods('app')[0])).toMatchObject({ status: 'False', reason: 'CertificateExpired' });
     },
   );
 }

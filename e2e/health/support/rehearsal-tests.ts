@@ -1,7 +1,9 @@
 /** The early first renewal, which shows a wrong reload during the rollout and not 16 hours later. */
+
 import { expect, test } from 'vitest';
 import { eventually, type Manifest } from '../../support/index.ts';
-import { conditionOf, expectUnhealthy, failuresOf, firstWith, reportOf, serialsOf, WATCHING } from './verdicts.ts';
+import { healthOf } from '../../support/verdict.ts';
+import { expectUnhealthy, failuresOf, firstWith, reportOf, serialsOf, WATCHING } from './verdicts.ts';
 import { type App, inTurn, newWorld, READS_ONCE, RELOADS_ON_HUP, REREADS, redis } from './workloads.ts';
 
 const FOUR_MINUTES = 240_000;
@@ -29,7 +31,7 @@ const holdsCurrent = (pod: Manifest) => reportOf(pod).holds.serial === reportOf(
 
 /** Each with the state that ends its rehearsal. */
 const ORDINARY: [App, (pod: Manifest) => boolean][] = [
-  [{ name: 'reads-once', command: READS_ONCE }, (pod) => conditionOf(pod).reason === 'ReplacementPlanned'],
+  [{ name: 'reads-once', command: READS_ONCE }, (pod) => healthOf(pod).reason === 'ReplacementPlanned'],
   [{ name: 'rereads', command: REREADS }, (pod) => reportOf(pod).rereads === 'regularly' && holdsCurrent(pod)],
   [
     { name: 'reloads', command: ['sh', '-c', RELOADS_ON_HUP], annotations: { 'podtls.io/reload': 'signal:HUP:sh' } },
@@ -39,9 +41,7 @@ const ORDINARY: [App, (pod: Manifest) => boolean][] = [
 
 /** Only the issuer changes the record and the condition, and the API server stores no write that changes nothing. */
 function issuerWrites(versions: Manifest[]): string[] {
-  const states = versions.map((pod) =>
-    JSON.stringify([conditionOf(pod), pod.metadata.annotations['podtls.io/record']]),
-  );
+  const states = versions.map((pod) => JSON.stringify([healthOf(pod), pod.metadata.annotations['podtls.io/record']]));
   return states.filter((state, index) => index > 0 && state !== states[index - 1]);
 }
 
@@ -52,7 +52,7 @@ export function rehearsalTests() {
 
     for (const [{ name }, cause] of MISTAKES) {
       const failed = await firstWith(history, name, 'ReloadFailed');
-      const { status, message, lastTransitionTime } = conditionOf(failed);
+      const { status, message, lastTransitionTime } = healthOf(failed);
       expect({ status, message }).toEqual({ status: 'False', message: expect.stringMatching(cause) });
       expect(Date.parse(lastTransitionTime) - Date.parse(failed.metadata.creationTimestamp)).toBeLessThan(FOUR_MINUTES);
       await expectUnhealthy(ns, failed, 'ReloadFailed');

@@ -1,4 +1,5 @@
 /** Apps that load their certificate once, and that podtls must replace in time. */
+
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync } from 'node:fs';
@@ -9,7 +10,8 @@ import { expect, test } from 'vitest';
 import { exampleObjects } from '../../support/app-examples.ts';
 import { deployment, eventually, pod, programImage, run, tools } from '../../support/index.ts';
 import { CACHE_DIR, RUN_DIR } from '../../support/settings.ts';
-import { conditionOf, eventsOf, expectNoProblem, expiryOf, firstWith, reportOf, WATCHING } from './verdicts.ts';
+import { healthOf } from '../../support/verdict.ts';
+import { eventsOf, expectNoProblem, expiryOf, firstWith, reportOf, WATCHING } from './verdicts.ts';
 import {
   acceptedClients,
   endOfThreeLifetimes,
@@ -44,7 +46,7 @@ async function expectAlwaysServed({ cluster, ns, history }: World, app: string, 
   }
   for (const end = endOfThreeLifetimes(history, app, LIFETIME_MS); Date.now() < end; await sleep(1000))
     expect(await Promise.all(history.serving(app).map(serves))).toContain(true);
-  expect(conditionOf(await firstWith(history, app, 'ReplacementPlanned')).status).toBe('True');
+  expect(healthOf(await firstWith(history, app, 'ReplacementPlanned')).status).toBe('True');
   // Each pod may use a third of its lifetime at the least.
   expect((await eventsOf(ns, 'EvictedForRenewal')).length).toSatisfy((count) => count >= 4 && count <= 18);
 }

@@ -1,15 +1,13 @@
 /** The three places in which a user reads the verdict on a pod: its condition, `podtls explain` and `podtls status`. */
+
 import { X509Certificate } from 'node:crypto';
 import { expect } from 'vitest';
 import { eventually, type Manifest, type Namespace } from '../../support/index.ts';
+import { healthOf } from '../../support/verdict.ts';
 import type { PodHistory } from './pod-history.ts';
 
 /** For checks that read a PodHistory, and so cost no call. */
 export const WATCHING = { timeout: 240_000, interval: 250 };
-
-export function conditionOf({ status }: Manifest): Manifest {
-  return status.conditions?.find(({ type }) => type === 'podtls.io/Healthy');
-}
 
 /** What the sidecar has reported of the pod's one credential. */
 export function reportOf({ metadata }: Manifest): Manifest {
@@ -23,7 +21,7 @@ export function serialsOf(history: PodHistory, app: string): string[] {
 
 /** Each condition with the status `False` that these pods have ever had. */
 export function failuresOf(history: PodHistory, app: string): string[] {
-  const conditions = history.versions(app).map(conditionOf);
+  const conditions = history.versions(app).map(healthOf);
   return conditions.filter((each) => each?.status === 'False').map(({ reason, message }) => `${reason}: ${message}`);
 }
 
@@ -31,8 +29,8 @@ export function failuresOf(history: PodHistory, app: string): string[] {
 export function firstWith(history: PodHistory, app: string, reason: string): Promise<Manifest> {
   return eventually(() => {
     const versions = history.versions(app);
-    expect(versions.map((each) => conditionOf(each)?.reason)).toContain(reason);
-    return versions.find((each) => conditionOf(each)?.reason === reason);
+    expect(versions.map((each) => healthOf(each)?.reason)).toContain(reason);
+    return versions.find((each) => healthOf(each)?.reason === reason);
   }, WATCHING);
 }
 
