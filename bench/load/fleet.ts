@@ -69,18 +69,9 @@ export class Fleet {
     if (member.hasStarted) return;
     member.hasStarted = true;
     const now = timestamp(Date.now());
-    const running = {
-      image: 'app',
-      imageID: '',
-      ready: true,
-      started: true,
-      restartCount: 0,
-      state: { running: { startedAt: now } },
-    };
     const status = {
       conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: now }],
-      initContainerStatuses: [{ name: SIDECAR_NAME, ...running }],
-      containerStatuses: [{ name: 'app', ...running }],
+      ...runningContainers(now),
     };
     const path = `/api/v1/namespaces/${FLEET_NAMESPACE}/pods/${member.name}/status`;
     await this.api.call('PATCH', path, { status }, 'application/strategic-merge-patch+json');
@@ -125,4 +116,20 @@ function controllerOf(team: string): Manifest {
 
 function nodeOf(index: number): string {
   return `simulated-${Math.floor(index / PODS_PER_NODE)}`;
+}
+
+/** The part of a pod's status that says that its sidecar and its app run. */
+export function runningContainers(startedAt: string): object {
+  const running = {
+    image: 'app',
+    imageID: '',
+    ready: true,
+    started: true,
+    restartCount: 0,
+    state: { running: { startedAt } },
+  };
+  return {
+    initContainerStatuses: [{ name: SIDECAR_NAME, ...running }],
+    containerStatuses: [{ name: 'app', ...running }],
+  };
 }

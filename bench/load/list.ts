@@ -10,13 +10,13 @@ import { connectDirectly } from '../../cli/cluster/kubeconfig.ts';
 import { pod } from '../../e2e/support/manifests.ts';
 import type { CredentialRecord } from '../../issuer/cache/record.ts';
 import { PODS } from '../../kube/resources.ts';
-import { RECORD_ANNOTATION, SIDECAR_NAME } from '../../shared/contract/names.ts';
+import { RECORD_ANNOTATION } from '../../shared/contract/names.ts';
 import { timestamp } from '../../shared/process/clock.ts';
 import { inject } from '../../webhook/inject/inject.ts';
 import { prefixed, progress, type Result } from '../result.ts';
 import { inParallel, interleaved } from '../sampling.ts';
 import { memoryMiB } from '../usage.ts';
-import { FLEET_NAMESPACE } from './fleet.ts';
+import { FLEET_NAMESPACE, runningContainers } from './fleet.ts';
 import type { NodeBinary, Stage } from './stage.ts';
 
 const DAY_MS = 86_400_000;
@@ -94,19 +94,7 @@ async function markHealthy({ api }: Stage, { name, uid = '' }: V1ObjectMeta, lab
     problems: [],
   };
   const annotations = { [RECORD_ANNOTATION]: JSON.stringify({ uid, credentials: [record] }) };
-  const running = {
-    image: 'app',
-    imageID: '',
-    ready: true,
-    started: true,
-    restartCount: 0,
-    state: { running: { startedAt: timestamp(now) } },
-  };
-  const status = {
-    phase: 'Running',
-    initContainerStatuses: [{ name: SIDECAR_NAME, ...running }],
-    containerStatuses: [{ name: 'app', ...running }],
-  };
+  const status = { phase: 'Running', ...runningContainers(timestamp(now)) };
   await api.in(FLEET_NAMESPACE).patch('Pod', `${name}/status`, { metadata: { annotations, labels }, status });
 }
 
