@@ -3,6 +3,9 @@
 /** What each allowed connection adds to the sidecar's memory limit: its sockets, and its share of the buffers. */
 export const PROXY_MIB_PER_CONNECTION = 0.08;
 
+/** The ports above Linux's ephemeral ones, which the kernel hands to nobody by itself. */
+export const HIGH_PORTS = { first: 61_000, count: 4536 };
+
 export interface ProxyRoute {
   /** On the pod's IPs. */
   tlsPort: number;

@@ -4,7 +4,7 @@
  */
 import type { V1Container, V1PodSpec, V1Probe } from '@kubernetes/client-node';
 import type { Credential } from '../../shared/annotations/credential.ts';
-import type { ProbeRequest, ProxyConfig, ProxyRoute } from '../../shared/contract/proxy.ts';
+import { HIGH_PORTS, type ProbeRequest, type ProxyConfig, type ProxyRoute } from '../../shared/contract/proxy.ts';
 import type { Operation } from './patch.ts';
 import { containersOf, type PlacedContainer } from './pod.ts';
 
@@ -12,8 +12,6 @@ const PROBE_FIELDS = ['readinessProbe', 'livenessProbe', 'startupProbe'] as cons
 const PATH_PREFIX = '/podtls/';
 /** A probe that we have changed keeps in this header what the user wrote, for when the pod comes again. */
 const STATED_HEADER = 'podtls-stated-probe';
-/** Above the ephemeral ports. A TLS port is its pod's alone, also under hostNetwork, so the probes' port follows from it. */
-const PROBE_PORTS = { first: 61_000, count: 4536 };
 
 type Handler = Pick<V1Probe, 'httpGet' | 'tcpSocket' | 'grpc'>;
 
@@ -138,9 +136,10 @@ function pathOf({ container, field }: StatedProbe): string {
   return `${PATH_PREFIX}${container}/${field}`;
 }
 
+/** A TLS port is its pod's alone, also under hostNetwork, so the probes' port follows from it. */
 function freePort(tlsPort: number, taken: Set<number | undefined>): number | undefined {
-  for (let offset = 0; offset < PROBE_PORTS.count; offset++) {
-    const port = PROBE_PORTS.first + ((tlsPort + offset) % PROBE_PORTS.count);
+  for (let offset = 0; offset < HIGH_PORTS.count; offset++) {
+    const port = HIGH_PORTS.first + ((tlsPort + offset) % HIGH_PORTS.count);
     if (taken.has(port)) continue;
     taken.add(port);
     return port;

@@ -1,6 +1,7 @@
 /** The app's plain port. It is dialled from the pod's IP, so that no client gets the rights that an app gives to localhost. */
 import { once } from 'node:events';
 import { connect, isIP, type Socket, type TcpNetConnectOpts } from 'node:net';
+import { HIGH_PORTS } from '../../../shared/contract/proxy.ts';
 import type { SocketRow } from '../../app/socket-table.ts';
 import { LOOPBACK } from '../port.ts';
 import { type Peer, streamPeer } from '../pump.ts';
@@ -8,10 +9,10 @@ import { SOCKET_OPTIONS } from '../relay.ts';
 
 /**
  * The kernel gives a socket with a source address no port that a closed connection has had in the last minute, so
- * busy clients would use up the pod's ephemeral ports. A port that is asked for by number can be used again, and
- * these lie above the ephemeral ones.
+ * busy clients would use up the pod's ephemeral ports. A port that is asked for by number can be used again, so
+ * this many of the high ports are tried first.
  */
-const SOURCE_PORTS = { first: 61_000, count: 4536, tries: 4 };
+const SOURCE_PORT_TRIES = 4;
 let lastSourcePort = 0;
 
 export type Dial = (options: TcpNetConnectOpts) => Peer;
@@ -71,8 +72,8 @@ export class AppPort {
 
 async function dialFromFreePort(options: TcpNetConnectOpts, timeoutMs: number, dial: Dial): Promise<Peer> {
   for (let attempt = 1; ; attempt++) {
-    lastSourcePort = (lastSourcePort + 1) % SOURCE_PORTS.count;
-    const localPort = attempt <= SOURCE_PORTS.tries ? SOURCE_PORTS.first + lastSourcePort : undefined;
+    lastSourcePort = (lastSourcePort + 1) % HIGH_PORTS.count;
+    const localPort = attempt <= SOURCE_PORT_TRIES ? HIGH_PORTS.first + lastSourcePort : undefined;
     // A socket whose source port is the port that it dials would connect to itself.
     if (localPort === options.port) continue;
     const peer = dial({ ...options, ...SOCKET_OPTIONS, localPort, allowHalfOpen: true });
@@ -82,7 +83,7 @@ async function dialFromFreePort(options: TcpNetConnectOpts, timeoutMs: number, d
     } catch (error) {
       if (!localPort || !/^EADDR(?:INUSE|NOTAVAIL)$/.test(codeOf(error))) throw error;
       // The next ports are likely to be held by connections of the same age.
-      lastSourcePort += Math.floor(Math.random() * SOURCE_PORTS.count);
+      lastSourcePort += Math.floor(Math.random() * HIGH_PORTS.count);
     }
   }
 }
