@@ -14,4 +14,3 @@ KUBERNETES_TOOLS=${CLUSTER_TOOLS:-/var/tmp/k8s-tools}
 
 # The Kubernetes tools come first, so that kubectl matches the server they were installed with.
 PATH=$KUBERNETES_TOOLS/bin:$PATH:/usr/sbin:/sbin:$E2E_CACHE/tools/actionlint/bin
-for folder in /usr/lib/postgresql/*/bin; do PATH+=:$folder; done

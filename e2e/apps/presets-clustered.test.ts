@@ -1,7 +1,5 @@
 // Takes about 245 s. The tests mostly wait for renewals, and so run together.
-import { text } from 'node:stream/consumers';
 import { expect, test, vi } from 'vitest';
-import { dial } from '../proxy/support.ts';
 import { sidecarMetric } from '../support/app-examples.ts';
 import { PATIENTLY, ROTATION_TIMEOUT, startExample, throughRotation } from '../support/example-rotation.ts';
 import { eventually } from '../support/index.ts';
@@ -19,21 +17,13 @@ test.concurrent('three ZooKeepers stay up through renewals and a CA rotation, th
     image: 'alpine/openssl',
     // A member that is out of the quorum names no mode.
     command: `echo srvr | openssl s_client -quiet -connect "$HOST:2281" ${files} | grep -E 'Mode: (leader|follower)'`,
-    // The proxy completes the handshake, and hangs up.
-    refusal: /unexpected eof|errno=104/,
+    refusal: /alert (certificate unknown|bad certificate|certificate required|unknown ca)|errno=104/,
     port: 2281,
   });
   // The election port admits only members, so the sidecar has to say what it serves.
   const ips = pods.map(({ status }) => status.podIP);
   const stale = () => Promise.all(ips.map((ip) => sidecarMetric(ns, ip, 'podtls_served_certificate_stale')));
   await eventually(async () => expect(await stale()).toEqual([0, 0, 0]));
-
-  // ZooKeeper's default is 60 connections for each address.
-  const pem = await ns.readFile(pods[0].metadata.name, '/var/run/podtls/tls-combined.pem', 'zookeeper');
-  const options = { ca: await ns.trust(`class.${example.className}.crt`), cert: pem, key: pem };
-  const many = await Promise.all(Array.from({ length: 80 }, () => dial(ns.cluster, ips[0], 2281, options)));
-  many.at(-1).write('srvr');
-  expect(Number(/Connections: (\d+)/.exec(await text(many.at(-1)))?.[1])).toBeGreaterThan(60);
 
   const names = pods.map(({ metadata }) => metadata.name);
   const srvr = (name) => ns.exec(name, ['sh', '-c', 'echo srvr | nc -w 5 127.0.0.1 2181'], { container: 'zookeeper' });

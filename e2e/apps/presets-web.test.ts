@@ -20,14 +20,11 @@ test.concurrent.for([
 
 test.concurrent("Jetty's SNI host check passes the pod's IP, through renewals and a CA rotation", async () => {
   const example = await startExample('jetty');
-  // Jetty 9 checks the Host header only where the client has sent a name, and a client that dials an IP sends none.
-  const name = `jetty.${example.ns.name}.svc`;
-  const withHost = (host) => `${CURL} --connect-to "::$HOST:" -H "Host: ${host}" https://${name}:8443`;
   await throughRotation(example, {
     ...HELLO,
     refusal: JAVA_REFUSAL,
     port: 8443,
-    command: `${HELLO.command}; ${withHost('$HOST')} | grep hello; ${withHost('192.0.2.1')} | grep 'ERROR 400.*SNI'`,
+    command: `${HELLO.command}; ${CURL} -H 'Host: other.example' "https://$HOST:8443" | grep 'ERROR 400.*SNI'`,
   });
 });
 

@@ -3,10 +3,13 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test, vi } from 'vitest';
 import { PASSWORD, sidecarMetric } from '../support/app-examples.ts';
+import { postgresImage } from '../support/database-images.ts';
 import { eventually, type Namespace, programImage, sharedCluster, tools } from '../support/index.ts';
+import { javaImage } from '../support/java-images.ts';
 import { restartsOf } from '../support/namespace.ts';
-import { javaImage, nginxImage, postgresImage, standInFor } from '../support/stand-in-images.ts';
+import { standInFor } from '../support/stand-in-images.ts';
 import { healthOf } from '../support/verdict.ts';
+import { nginxImage } from '../support/web-server-images.ts';
 
 vi.setConfig({ maxConcurrency: 8 });
 

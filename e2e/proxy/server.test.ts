@@ -10,7 +10,6 @@ import {
   hostPort,
   isReady,
   PODTLS_NAMESPACE,
-  programImage,
   restartsOf,
   sharedCluster,
 } from '../support/index.ts';
@@ -196,7 +195,7 @@ test.concurrent('a gRPC server with a grpc probe, and an app with /h2, answer a 
 });
 
 test.concurrent("nginx and HAProxy read the client's address and identity from the PROXY header, and their probes pass", async () => {
-  const { cluster, ns, image } = await newWorld();
+  const { ns, image } = await newWorld();
   const folders = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((each) => `${each}_temp_path /tmp/${each};`);
   const fields = ['addr', 'server_port', 'tlv_0xE0', 'tlv_ssl_cn', 'tlv_ssl_verify', 'tlv_ssl_version'];
   const nginx = `daemon off; pid /tmp/pid; events {} http { access_log off; ${folders.join(' ')}
@@ -211,9 +210,8 @@ test.concurrent("nginx and HAProxy read the client's address and identity from t
       env: [{ name: 'CONFIG', value: config }],
       readinessProbe: { httpGet: { port }, ...OFTEN },
     });
-  const newNginx = cluster.load(programImage({ name: 'upstream-nginx', programs: ['upstream-nginx'] }));
   const containers = [
-    await serving('nginx', newNginx, nginx, 'nginx -e stderr -c', 8080),
+    await serving('nginx', image('nginx'), nginx, 'nginx -e stderr -c', 8080),
     await serving('haproxy', image('haproxy'), haproxy, 'haproxy -f', 9080),
   ];
   const annotations = {

@@ -4,15 +4,7 @@ import { X509Certificate } from 'node:crypto';
 import { expect, test, vi } from 'vitest';
 import { ISSUER_PORT } from '../../shared/contract/names.ts';
 import { sidecarMetric } from '../support/app-examples.ts';
-import {
-  busyboxImage,
-  container,
-  defer,
-  eventually,
-  handshake,
-  programImage,
-  sharedCluster,
-} from '../support/index.ts';
+import { busyboxImage, container, defer, eventually, handshake, sharedCluster } from '../support/index.ts';
 import { managedClass } from '../support/managed-class.ts';
 import { standInFor } from '../support/stand-in-images.ts';
 
@@ -114,7 +106,7 @@ async function cutOff(ns, pod) {
 
 test.concurrent('Mosquitto on SIGHUP, with no verify-port, holds a rotation that would lock its clients out', async () => {
   const { ns, start, startClient, explain, rotate, rotateUntilDue, expectHeldBy } = await setUp('mosquitto');
-  const image = await ns.cluster.load(programImage({ name: 'mosquitto', programs: ['mosquitto'] }));
+  const image = await ns.cluster.load(standInFor('eclipse-mosquitto'));
   const command = withConfig(MOSQUITTO, 'mosquitto -c');
   const [client, { status }] = await Promise.all([
     startClient(),

@@ -1,4 +1,4 @@
-import { statSync, writeFileSync } from 'node:fs';
+import { lstatSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { digest, digestOfFiles } from './digest.ts';
 import { cachedImage, type Image } from './image-cache.ts';
@@ -12,6 +12,8 @@ export interface ImageSpec {
   programs?: string[];
   /** Further files and folders, such as plug-ins. Libraries that these need come too. */
   paths?: string[];
+  /** Takes `programs` and `paths` from Debian's stable release, as e2e/tools unpacks it. Each program is then a path. */
+  debianStable?: boolean;
   /** Text by path. One that starts with `#!` is executable. */
   files?: Record<string, string>;
   /** Folders that any user may write to, besides /tmp. */
@@ -40,6 +42,18 @@ export function nodeImage(node = NODE_VERSION): Promise<Image> {
   return programImage({ name: 'node', node });
 }
 
+/** As the stock images' entrypoints do, it starts as root and gives that up together with all groups. `then` runs as `user`. */
+export function droppingRoot(user: string, uid: number, spec: ImageSpec, then = 'exec "$@"'): ImageSpec {
+  const drop = `[ "$(id -u)" != 0 ] || exec /usr/bin/setpriv --reuid ${user} --regid ${user} --clear-groups "$0" "$@"`;
+  return {
+    ...spec,
+    programs: [...(spec.programs ?? []), '/usr/bin/setpriv'],
+    files: { ...spec.files, '/usr/local/bin/docker-entrypoint.sh': `#!/bin/sh -e\n${drop}\n${then}\n` },
+    users: { [user]: uid },
+    config: { ...spec.config, Entrypoint: ['docker-entrypoint.sh'] },
+  };
+}
+
 const made = new Map<string, Promise<Image>>();
 
 /** An image made of this machine's programs, since the cluster can pull none. */
@@ -51,15 +65,17 @@ export function programImage(spec: ImageSpec): Promise<Image> {
 }
 
 async function make(spec: ImageSpec): Promise<Image> {
-  const programs = await tools(...(spec.programs ?? []));
+  const [source = '/'] = spec.debianStable ? await tools('debian-stable') : [];
+  const programs = spec.debianStable ? (spec.programs ?? []) : await tools(...(spec.programs ?? []));
   const [node] = spec.node ? await tools(`node-${spec.node}`) : [];
   const [busybox] = spec.shell === false ? [] : await tools('busybox');
   const sources = [...programs, ...(spec.paths ?? [])];
-  const versions = [...sources, node, busybox].map((path) => path && statSync(path).mtimeMs);
+  const inputs = [...sources.map((path) => join(source, path)), node, busybox];
+  const versions = inputs.map((path) => path && lstatSync(path).mtimeMs);
   const key = digest(spec, versions, digestOfFiles('e2e/support/images.ts', 'e2e/support/rootfs.ts'));
 
   return cachedImage(spec.name, key, async (image, work) => {
-    const root = new RootFs(join(work, 'root'));
+    const root = new RootFs(join(work, 'root'), source);
     for (const path of sources) root.mirror(path);
     if (busybox) await root.addBusybox(busybox);
     await root.mirrorLibraries();

@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
-import { join } from 'node:path';
+import { realpathSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { ROOT } from './settings.ts';
 
 export interface RunOptions {
@@ -35,6 +36,12 @@ export async function run(argv: string[], options?: RunOptions): Promise<string>
 export function outputOf(argv: string[], { code, stdout, stderr }: Outcome): string {
   if (code !== 0) throw new Error(`${argv.join(' ')} ended with ${code}\n${stderr}${stdout.slice(-2000)}`);
   return stdout;
+}
+
+/** The folder in which a program is installed, with its `bin` and `lib`. */
+export async function homeOf(program: string): Promise<string> {
+  const [path = ''] = await tools(program);
+  return dirname(dirname(realpathSync(path)));
 }
 
 /** The paths of programs on this machine. Those that e2e/tools knows are installed when missing. */

@@ -5,9 +5,10 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { digestOfFiles } from '../support/digest.ts';
 import { container, eventually, programImage, run, sharedCluster, tools } from '../support/index.ts';
+import { javaImage } from '../support/java-images.ts';
 import { managedClass } from '../support/managed-class.ts';
 import { CACHE_DIR } from '../support/settings.ts';
-import { javaImage, standInFor } from '../support/stand-in-images.ts';
+import { standInFor } from '../support/stand-in-images.ts';
 
 const SERVER = `const read = (name) => fs.readFileSync('/var/run/podtls/' + name);
 const repository = { '/info/refs': '1'.repeat(40) + '\\trefs/heads/hello\\n', '/HEAD': 'ref: refs/heads/hello\\n' };
@@ -38,7 +39,20 @@ async function gitAndWgetImage() {
   return programImage({ name: 'git-wget', programs, paths: ['/usr/lib/git-core/git-remote-https'] });
 }
 
-test('nine stock clients fetch from a pod by its IP with no flag, and only with system-trust', async () => {
+/** It reads no variable, and so has the line that the manual gives for its php.ini. */
+function phpImage() {
+  const modules = '/usr/lib/php/20240924';
+  const fix = /`(curl\.cainfo = .*?)`/.exec(readFileSync('docs/reference/annotations.md', 'utf8'))[1];
+  return programImage({
+    name: 'php',
+    debianStable: true,
+    programs: ['/usr/bin/php8.4'],
+    paths: [`${modules}/curl.so`],
+    files: { '/etc/php/8.4/cli/php.ini': `extension = curl\n${fix}\n` },
+  });
+}
+
+test('ten stock clients fetch from a pod by its IP with no flag, and only with system-trust', async () => {
   const cluster = await sharedCluster();
   const ns = await cluster.namespace();
   await ns.createPod({ name: 'server', command: ['node', '-e', SERVER] });
@@ -63,6 +77,7 @@ test('nine stock clients fetch from a pod by its IP with no flag, and only with 
     python: [goAndPython, 'python3', '-c', `import urllib.request as r; print(r.urlopen("${url}").read())`],
     go: [goAndPython, 'fetch', url],
     node: [standInFor('node'), 'node', '-e', `fetch('${url}').then((r) => r.text()).then(console.log)`],
+    php: [phpImage(), 'php8.4', '-r', `curl_exec($c = curl_init('${url}')); echo curl_error($c);`],
     java: [javaImage({ name: 'java' }), 'sh', '-c', java],
   };
   const env = [{ name: 'SOURCE', value: readFileSync('e2e/judges/Fetch.java', 'utf8') }];

@@ -83,7 +83,7 @@ spec:
       securityContext: { runAsUser: 1000 }
       containers:
         - name: go
-          image: golang:1.25
+          image: golang:1
           command: [go, run, /app/main.go]
           env:
             - { name: GOCACHE, value: /tmp/cache }

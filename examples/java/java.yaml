@@ -85,7 +85,7 @@ spec:
       securityContext: { runAsUser: 1000 }
       containers:
         - name: java
-          image: eclipse-temurin:21-jdk
+          image: eclipse-temurin:25-jdk
           command: [java, /app/Mutual.java]
           env:
             - { name: NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
@@ -114,7 +114,7 @@ spec:
       securityContext: { runAsUser: 1000 }
       containers:
         - name: java
-          image: eclipse-temurin:21-jdk
+          image: eclipse-temurin:25-jdk
           command: [java, /app/Mutual.java, java.$(NAMESPACE).svc]
           env:
             - { name: NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }

@@ -17,8 +17,11 @@ apiVersion: v1
 kind: ConfigMap
 metadata: { name: jetty }
 data:
+  # A file of its own, because the properties beside this module would reach only its web apps.
+  deploy.ini: |
+    --module=ee10-deploy
   tls.ini: |
-    --module=https,ssl-reload,ee10-deploy
+    --module=https,ssl-reload
     jetty.ssl.port=8443
     jetty.ssl.sniHostCheck=true
     jetty.sslContext.needClientAuth=true

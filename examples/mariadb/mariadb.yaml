@@ -45,7 +45,7 @@ spec:
       securityContext: { runAsUser: 999, runAsGroup: 999, fsGroup: 999 }
       containers:
         - name: mariadb
-          image: mariadb:10.11
+          image: mariadb:11.8
           command:
             - docker-entrypoint.sh
             - mariadbd

@@ -42,7 +42,7 @@ spec:
       securityContext: { runAsUser: 999, fsGroup: 999 }
       containers:
         - name: mongodb
-          image: mongo:8.0
+          image: mongo:8
           command:
             - mongod
             - --replSet=main

@@ -52,7 +52,7 @@ spec:
       securityContext: { fsGroup: 1883 }
       containers:
         - name: mosquitto
-          image: eclipse-mosquitto:2.0
+          image: eclipse-mosquitto:2
           ports: [{ name: mqtts, containerPort: 8883 }]
           readinessProbe: { tcpSocket: { port: mqtts }, periodSeconds: 2 }
           volumeMounts:

@@ -17,5 +17,5 @@ spec:
   terminationGracePeriodSeconds: 1
   containers:
     - name: curl
-      image: curlimages/curl:8.11.1
+      image: curlimages/curl:8.23.0
       command: [sleep, infinity]

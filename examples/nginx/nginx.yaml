@@ -44,7 +44,7 @@ spec:
     spec:
       containers:
         - name: nginx
-          image: nginx:1.28
+          image: nginx:stable
           command: [nginx, -c, /config/nginx.conf]
           ports: [{ name: https, containerPort: 8443 }]
           readinessProbe: { tcpSocket: { port: https }, periodSeconds: 2 }

@@ -17,7 +17,7 @@ spec:
       securityContext: { runAsUser: 65534 }
       containers:
         - name: node-exporter
-          image: prom/node-exporter:v1.9.1
+          image: prom/node-exporter:v1
           command:
             [node_exporter, "--web.listen-address=127.0.0.1:9100", --collector.disable-defaults, --collector.loadavg]
           ports: [{ name: https-metrics, containerPort: 9100 }]

@@ -1,5 +1,5 @@
 # Prometheus scrapes the namespace's https-metrics ports by pod IP, with full verification and its own certificate.
-# It rereads that certificate and ca.crt by itself.
+# It rereads that certificate and ca.crt by itself. Its data needs a default StorageClass.
 apiVersion: v1
 kind: ServiceAccount
 metadata: { name: prometheus }
@@ -53,7 +53,7 @@ spec:
       securityContext: { runAsUser: 65534, fsGroup: 65534 }
       containers:
         - name: prometheus
-          image: prom/prometheus:v2.55.1
+          image: prom/prometheus:v3
           # Its API has no login, and would hand every pod what it has scraped. Reach it with kubectl port-forward prometheus-0 9090.
           command:
             [

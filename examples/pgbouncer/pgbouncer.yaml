@@ -23,7 +23,7 @@ spec:
     spec:
       containers:
         - name: pgbouncer
-          image: edoburu/pgbouncer:v1.24.1-p1
+          image: edoburu/pgbouncer:v1.25.2-p0
           # PgBouncer's files cannot refer to variables, so the shell writes them.
           command:
             - sh

@@ -27,7 +27,7 @@ spec:
       securityContext: { runAsUser: 999 }
       containers:
         - name: redis
-          image: redis:7.4
+          image: redis:8
           # Redis sees clients come from the pod's IP, which protected mode would refuse. The sidecar decides who gets in.
           command: [redis-server, --bind, 127.0.0.1, --protected-mode, "no", --save, ""]
           ports: [{ name: tls-redis, containerPort: 6380 }]

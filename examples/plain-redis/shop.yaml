@@ -20,5 +20,5 @@ spec:
       securityContext: { runAsUser: 999 }
       containers:
         - name: shop
-          image: redis:7.4
+          image: redis:8
           command: [sh, -c, "while sleep 2; do redis-cli incr visits; done"]

@@ -40,7 +40,7 @@ spec:
       securityContext: { runAsUser: 999, runAsGroup: 999, fsGroup: 999 }
       containers:
         - name: postgresql
-          image: postgres:17
+          image: postgres:18
           command:
             - sh
             - -ec

@@ -1,6 +1,7 @@
 # Prometheus finds pods through the API server and scrapes them by IP over mutual TLS, with no server_name and with
 # full verification. It rereads its own certificate by itself. It also scrapes podtls and this namespace's sidecars.
 # Apply it with target.yaml in a namespace with the label podtls.io/injection=enabled, and name that namespace in the binding.
+# Its data needs a default StorageClass.
 apiVersion: v1
 kind: ServiceAccount
 metadata: { name: prometheus }
@@ -63,7 +64,7 @@ spec:
       securityContext: { runAsUser: 65534, fsGroup: 65534 }
       containers:
         - name: prometheus
-          image: prom/prometheus:v2.55.1
+          image: prom/prometheus:v3
           # Its API has no login, and would hand every pod what it has scraped. Reach it with kubectl port-forward prometheus-0 9090.
           command:
             [

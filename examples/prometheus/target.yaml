@@ -46,7 +46,7 @@ spec:
       securityContext: { runAsUser: 101 }
       containers:
         - name: nginx
-          image: nginx:1.28
+          image: nginx:stable
           command:
             - sh
             - -ec

@@ -52,7 +52,7 @@ spec:
       securityContext: { runAsUser: 999, runAsGroup: 999, fsGroup: 999 }
       containers:
         - name: rabbitmq
-          image: rabbitmq:4.1
+          image: rabbitmq:4
           command: [rabbitmq-server]
           env:
             - { name: RABBITMQ_CONFIG_FILE, value: /config/rabbitmq.conf }

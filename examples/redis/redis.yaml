@@ -37,7 +37,7 @@ spec:
       securityContext: { runAsUser: 999, fsGroup: 999 }
       containers:
         - name: redis
-          image: redis:7.4
+          image: redis:8
           command:
             - sh
             - -c

@@ -60,7 +60,7 @@ spec:
       securityContext: { runAsUser: 1000 }
       containers:
         - name: tomcat
-          image: tomcat:10.1
+          image: tomcat:11.0
           command: [catalina.sh, run, -config, /config/server.xml]
           ports: [{ name: https, containerPort: 8443 }]
           readinessProbe: { tcpSocket: { port: https }, periodSeconds: 2 }

@@ -1,8 +1,5 @@
-# Three ZooKeeper members that talk to each other over mutual TLS, and reload their stores by themselves.
-# ZooKeeper 3.8.0 never reloads the certificate of its secureClientPort, so here the sidecar serves clients on 2281.
-# A release that has the setting client.certReload can use secureClientPort instead.
-# It admits every certificate of its class, so that class serves only the namespace zookeeper. For another, change the selector
-# and podtls.io/proxy-clients.
+# Three ZooKeeper members that talk to each other and to clients over mutual TLS, and reload their stores by themselves.
+# It admits every certificate of its class, so that class serves only the namespace zookeeper. For another, change the selector.
 #   kubectl create namespace zookeeper
 #   kubectl label namespace zookeeper podtls.io/injection=enabled
 #   kubectl -n zookeeper apply -f examples/zookeeper
@@ -25,10 +22,16 @@ data:
     dataDir=/data
     admin.enableServer=false
     4lw.commands.whitelist=srvr
+    # The plain port serves only the readiness probe.
     clientPort=2181
     clientPortAddress=127.0.0.1
-    # Every client comes from the pod's IP, so this limit would be one for all. The sidecar shares its own among addresses.
-    maxClientCnxns=0
+    secureClientPort=2281
+    serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory
+    client.certReload=true
+    ssl.keyStore.location=/var/run/podtls/keystore.p12
+    ssl.keyStore.password=changeit
+    ssl.trustStore.location=/var/run/podtls/truststore.p12
+    ssl.trustStore.password=changeit
     quorumListenOnAllIPs=true
     sslQuorum=true
     sslQuorumReloadCertFiles=true
@@ -62,13 +65,12 @@ spec:
         podtls.io/inject: "true"
         podtls.io/app: zookeeper
         podtls.io/class: zookeeper
-        podtls.io/proxy: "2281:2181"
-        podtls.io/proxy-clients: zookeeper/*
+        podtls.io/verify-port: "2281,3888" # the preset checks only the election port
     spec:
       securityContext: { runAsUser: 1000, fsGroup: 1000 }
       containers:
         - name: zookeeper
-          image: zookeeper:3.8
+          image: zookeeper:3.9
           command:
             - sh
             - -ec

@@ -129,7 +129,7 @@ export const BUILT_IN_PRESETS: Presets = {
   redis: { reload: REDIS_RELOAD, 'verify-port': '6379', 'on-trust-change': 'reload' },
   // TLSCertificateReloadListener rereads both stores at each of its checks, which Tomcat runs every 10 s at most.
   tomcat: { format: 'pem,pkcs12', 'verify-port': '8443', 'verify-grace': '90s', 'on-trust-change': 'watched' },
-  // With sslQuorumReloadCertFiles, ZooKeeper watches both stores, but only for a change under their own names. The
-  // election port is the one that every member listens on.
+  // With sslQuorumReloadCertFiles and client.certReload, ZooKeeper watches both stores, but only for a change under their
+  // own names. The election port is the one that every member listens on.
   zookeeper: { format: 'pem,pkcs12', layout: 'files', 'verify-port': '3888', 'on-trust-change': 'watched' },
 };
