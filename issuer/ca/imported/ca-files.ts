@@ -8,7 +8,7 @@ import { bundlePem } from '../../../shared/x509/certificate.ts';
 import { privateKeyPem } from '../../../shared/x509/keys.ts';
 import { toPem } from '../../../shared/x509/pem.ts';
 import { type Contents, unpack } from './containers.ts';
-import { isJavaKeystore, misplacement } from './misplaced-files.ts';
+import { derIn, isJavaKeystore, JAVA_KEYSTORE, textOf } from './misplaced-files.ts';
 import { type Bundle, readBundle } from './tls-secret.ts';
 import { withoutRestricted } from './trust-marks.ts';
 
@@ -41,16 +41,6 @@ export function readCaFiles(data: Data): CaFiles {
   converted.set(data, result);
   if (result instanceof InvalidValue) throw result;
   return result;
-}
-
-/** For the Secret of a CA that needs its key. Throws InvalidValue if a file is there, but under the wrong key. */
-export function checkPlacement(data: Data): void {
-  const files = Object.entries(data).flatMap(([name, content]) => {
-    const bytes = Buffer.from(content, 'base64');
-    return name !== 'password' && bytes.toString().trim() ? [[name, { text: textOf(bytes), der: derIn(bytes) }]] : [];
-  });
-  const problem = misplacement(Object.fromEntries(files));
-  if (problem) throw new InvalidValue(problem);
 }
 
 /** Certificates in PEM, DER, PKCS#7 or PKCS#12. Throws InvalidValue. */
@@ -106,10 +96,8 @@ function convert(data: Data): CaFiles {
 }
 
 function refuseJavaKeystore(bytes: Buffer | undefined, where: string): void {
-  if (!bytes || !isJavaKeystore(bytes)) return;
-  throw new InvalidValue(
-    `${where} is a Java keystore (JKS or JCEKS): convert it with keytool -importkeystore -deststoretype pkcs12. A store with the CA's key goes under tls.p12`,
-  );
+  if (isJavaKeystore(bytes))
+    throw new InvalidValue(`${where} ${JAVA_KEYSTORE}. A store with the CA's key goes under tls.p12`);
 }
 
 function readStore(bytes: Buffer, passwords: string[]): { key: string; bundle: Bundle } {
@@ -169,18 +157,4 @@ function passwordsFrom(file: Buffer | undefined): string[] {
   if (!file) return ['', USUAL_PASSWORD];
   const text = textOf(file);
   return unique([text.replace(/\r?\n$/, ''), text, text.trim()]);
-}
-
-/** Binary, or base64 without the lines that PEM puts around it. */
-function derIn(bytes: Buffer): Buffer | undefined {
-  const text = textOf(bytes);
-  const content = /^[A-Za-z0-9+/=\s]+$/.test(text) ? Buffer.from(text, 'base64') : bytes;
-  return content[0] === 0x30 && !text.includes('-----BEGIN') ? content : undefined;
-}
-
-/** Windows PowerShell writes UTF-16. */
-function textOf(bytes: Buffer): string {
-  const isBigEndian = bytes[0] === 0xfe && bytes[1] === 0xff && bytes.length % 2 === 0;
-  const ordered = isBigEndian ? Buffer.from(bytes).swap16() : bytes;
-  return ordered.toString(ordered[0] === 0xff && ordered[1] === 0xfe ? 'utf16le' : 'utf8').replace(/^\ufeff/, '');
 }

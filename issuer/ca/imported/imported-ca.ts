@@ -10,8 +10,9 @@ import { bitsOf, decode } from '../../../shared/x509/der.ts';
 import { isStrongKey, STRONG_KEYS } from '../../../shared/x509/keys.ts';
 import { KEY_USAGE, OID } from '../../../shared/x509/profile.ts';
 import type { LocalCa } from '../local-ca.ts';
-import { type CaFiles, checkPlacement, readCaFiles } from './ca-files.ts';
+import { type CaFiles, readCaFiles } from './ca-files.ts';
 import { type Constraints, constraintsOf, depthProblem, MIN_LEAF_MS } from './constraints.ts';
+import { checkCaPlacement } from './misplaced-files.ts';
 import { buildChain, isSelfSigned, readKeylessSecret, readTlsSecret, type TlsMaterial } from './tls-secret.ts';
 import { chainWeaknesses, rootWeaknesses } from './weaknesses.ts';
 
@@ -64,7 +65,7 @@ function readWithKey(data: Record<string, string>, now: number): TlsMaterial & {
     return { ...readTlsSecret(files.data, now), files };
   } catch (error) {
     // A reader that gets the wrong file blames its content or its password.
-    checkPlacement(data);
+    checkCaPlacement(data);
     throw error;
   }
 }

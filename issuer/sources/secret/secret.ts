@@ -11,6 +11,7 @@ import { InvalidValue } from '../../../shared/values/errors.ts';
 import { bundlePem } from '../../../shared/x509/certificate.ts';
 import { chainProblem, datesProblem } from '../../../shared/x509/chain.ts';
 import { privateKeyPem } from '../../../shared/x509/keys.ts';
+import { checkPemPlacement, PEM_FILES } from '../../ca/imported/misplaced-files.ts';
 import { chainPem, readTlsSecret, type TlsMaterial } from '../../ca/imported/tls-secret.ts';
 import { checkAge } from '../../cache/age-limit.ts';
 import { topic } from '../../cache/topics.ts';
@@ -32,6 +33,7 @@ interface Watches extends SourceWatches {
 
 /** About 5,000 usual Secrets. */
 const BYTES_PER_NAMESPACE = 32 * 2 ** 20;
+const MAX_OTHER_FILES = 8;
 
 const RIGHTS: SourceRights = { helmValue: 'secretSource.namespaces', verbs: { secrets: ['list', 'watch'] } };
 
@@ -55,13 +57,14 @@ function watch(context: WatchContext): Watches {
   return { secrets, informers: [...secrets.values()] };
 }
 
-/** Only the labels that choose a Secret, and the keys that are handed out. */
+/** Only the labels that choose a Secret, and the files that are handed out. Without tls.key, others may tell why. */
 function trim({ metadata: { namespace, name, labels = {} } = {}, data = {} }: V1Secret): V1Secret {
   const pick = (from: Record<string, string>, keys: readonly string[]): Record<string, string> =>
     Object.fromEntries(keys.flatMap((key) => (from[key] === undefined ? [] : [[key, from[key]]])));
+  const others = data['tls.key'] ? [] : Object.keys(data).slice(0, MAX_OTHER_FILES);
   return {
     metadata: { namespace, name, labels: pick(labels, [CLASS_LABEL, ...LABEL_SCOPES.map(labelOf)]) },
-    data: pick(data, ['tls.crt', 'tls.key', 'ca.crt']),
+    data: pick(data, [...PEM_FILES, ...others]),
   };
 }
 
@@ -106,8 +109,7 @@ function open(
       const chosen = chooseSecret(informer.values(), namespace, selector);
       const origin = keyOf(refOf(chosen));
       try {
-        checkSize(chosen.data);
-        const material = readTlsSecret(chosen.data, clock.now());
+        const material = read(chosen.data ?? {}, clock.now());
         return { origin, leaf: material.chain[0], delivery: toKeyPair(material, trust, clock.now()) };
       } catch (error) {
         if (!(error instanceof InvalidValue)) throw error;
@@ -115,6 +117,17 @@ function open(
       }
     },
   };
+}
+
+function read(data: Record<string, string>, now: number): TlsMaterial {
+  try {
+    checkSize(data);
+    return readTlsSecret(data, now);
+  } catch (error) {
+    // A reader that gets the wrong file blames its content.
+    checkPemPlacement(data);
+    throw error;
+  }
 }
 
 function toKeyPair({ key, chain, roots }: TlsMaterial, trust: Trust, now: number): StoredKeyPair['delivery'] {

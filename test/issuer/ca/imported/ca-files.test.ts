@@ -14,15 +14,13 @@ import { eventually } from '../../../support/rig.ts';
 import { conditionOf, trustOf } from '../../controllers/trust-bundles/support.ts';
 import { IMPORTED, startAdmin, TRUST } from '../../sources/support.ts';
 import { CHAINS, importChain, signedWithSha1, versionOneRoot } from './chains.ts';
-import { dataOf, exported, marked, pkcs7, pkcs12 } from './exports.ts';
+import { dataOf, exported, JKS, marked, pkcs7, pkcs12 } from './exports.ts';
 
 const root = makeCa('Root');
 const other = makeCa('Other', { key: makeKey('rsa2048') });
 const ec = makeCa('EC', { parent: other });
 const rsa = makeCa('RSA Zürich', { parent: root, key: other.key });
 const der = (pem) => new X509Certificate(pem).raw;
-/** The header of a store with no entries. */
-const JKS = Buffer.from('feedfeed0000000200000000', 'hex');
 const open = (files) => openImportedCa(dataOf(files), [], Date.now());
 const utf16 = (text) => Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le');
 

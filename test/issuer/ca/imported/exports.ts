@@ -4,6 +4,9 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
+/** The header of a Java keystore with no entries. */
+export const JKS = Buffer.from('feedfeed0000000200000000', 'hex');
+
 /** The bytes that a command writes to `-out`. */
 export function exported(args, files) {
   const cwd = mkdtempSync(join(tmpdir(), 'podtls-export-'));

@@ -10,6 +10,7 @@ import { verifyStrictly } from '../../../support/openssl.ts';
 import { outsideCa, prefixed } from '../../../support/outside-ca.ts';
 import { requestFor } from '../../../support/request.ts';
 import { eventually, NAMESPACE, startRig, testClock } from '../../../support/rig.ts';
+import { dataOf, exported, JKS, pkcs12 } from '../../ca/imported/exports.ts';
 
 describe('the choice by labels', () => {
   function choose(names, labelSets, { shared = false, ...options } = {}) {
@@ -107,6 +108,34 @@ describe('a pod of a secret class', () => {
     await eventually(() => expect(pod.certificate().subject).toBe('CN=c.example.com'));
     expect(verifyStrictly(pod.read('tls.crt'), pod.read('ca.crt'))).toContain('OK');
     expect(JSON.stringify([rig.log(), rig.events()])).not.toContain(key.split('\n')[2]);
+  });
+
+  test('is told the true cause of a misplaced file, and starts once the advice is followed', async () => {
+    const rig = await secretRig();
+    const data = ca.secretData('a.example.com');
+    const [cert, key] = [atob(data['tls.crt']), atob(data['tls.key'])];
+    const pfx = pkcs12({ cert, key }, ca.cert, 'secret');
+    const mistakes = [
+      [{ 'tls.crt': JKS, 'tls.key': JKS }, 'tls.crt is a Java keystore'],
+      [{ 'keystore.jks': JKS, password: 'secret' }, 'keystore.jks is a Java keystore'],
+      [{ 'tls.crt': cert, 'tls.key': key, 'ca.crt': JKS }, 'ca.crt is a Java keystore'],
+      [{ 'tls.crt': pfx, 'tls.key': '' }, 'tls.crt is a PKCS#12 file: convert it to PEM'],
+      [{ 'tls.p12': pfx }, 'tls.p12 is a PKCS#12 file: convert it to PEM'],
+      [{ 'tls.crt': key, 'tls.key': cert }, 'swap the two'],
+      [{ 'tls.crt': key + cert, 'tls.key': '' }, 'tls.crt holds both the key and the chain'],
+      [{ 'tls.key': key + cert }, 'tls.key holds both the key and the chain'],
+      [{ 'web.crt': cert, 'web.key': key, 'truststore.jks': JKS }, 'the private key is under web.key'],
+      [{ 'tls.crt': ca.cert, 'tls.key': key, 'keystore.jks': JKS }, 'tls.key does not match'],
+    ];
+    const pod = await rig.startPod({ annotations, wait: false });
+    for (const [files, cause] of mistakes) {
+      rig.putSecret(dataOf(files));
+      await rig.said(cause);
+    }
+
+    const converted = exported(['pkcs12', '-nodes', '-in', 'pfx', '-passin', 'pass:secret'], { pfx });
+    rig.putSecret(dataOf({ 'tls.crt': converted, 'tls.key': converted }));
+    await eventually(() => expect(pod.read('tls.crt')).toBe(cert));
   });
 
   test('has its delivery recorded in the audit log', async () => {
