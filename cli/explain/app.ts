@@ -1,8 +1,10 @@
 /** What is known about the app itself: which certificate it holds, and whether it trusts the newest root. */
 
-import { breakageOf, type CredentialRecord, isBehind, trustStaleMessage } from '../../issuer/index.ts';
+import type { V1Pod } from '@kubernetes/client-node';
+import { breakageOf, type CredentialRecord, isBehind, trimPod, trustStaleMessage } from '../../issuer/index.ts';
 import type { Ref } from '../../kube/cluster.ts';
 import type { ClassCaStatus } from '../../kube/resources.ts';
+import type { CertificateFacts } from '../../shared/contract/app-report.ts';
 import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
 import { timestamp } from '../../shared/process/clock.ts';
 import type { Problem } from '../cluster/pods.ts';
@@ -15,7 +17,8 @@ export interface Held {
   expiresAt: string;
   isCurrent: boolean;
   basis: Basis;
-  evidence: 'handshake' | 'reads' | 'stated';
+  /** `proxy`: the app uses no key, and the sidecar speaks TLS for it. */
+  evidence: 'handshake' | 'reads' | 'stated' | 'proxy';
   port?: number;
 }
 
@@ -33,8 +36,9 @@ export interface AppState {
   trustBasis?: Basis;
 }
 
-export function appStateOf({ verifyPorts }: CredentialConfig, record: CredentialRecord | undefined): AppState {
-  const { holds: held, certificate, staleSince, partial, silentPort } = record?.report ?? {};
+export function appStateOf(config: CredentialConfig, record: CredentialRecord | undefined, pod: V1Pod): AppState {
+  const { holds: byApp, certificate, staleSince, partial, silentPort } = record?.report ?? {};
+  const held = byApp ?? heldByProxy(config, record, pod);
   const holds: Held | undefined = held && {
     serial: held.serial,
     expiresAt: timestamp(held.notAfter),
@@ -52,10 +56,22 @@ export function appStateOf({ verifyPorts }: CredentialConfig, record: Credential
     holds,
     whyUnknown: holds ? undefined : whyUnknown(record),
     willBeReplaced: record?.willBeReplaced,
-    served: isStale ? 'stale' : verifyPorts ? answered : 'unchecked',
+    served: isStale ? 'stale' : config.verifyPorts ? answered : 'unchecked',
     trust: isBehind(trust) ? 'behind' : trustBasis ? 'current' : 'unknown',
     trustBasis,
   };
+}
+
+/** The proxy takes each certificate at once. That is the whole answer only where no container can have read a key unseen. */
+function heldByProxy(
+  { proxy }: CredentialConfig,
+  record: CredentialRecord | undefined,
+  pod: V1Pod,
+): (CertificateFacts & Pick<Held, 'evidence' | 'port'>) | undefined {
+  const { certificate, mayHold } = record?.report ?? {};
+  if (!proxy || !certificate) return undefined;
+  const hasNoReader = trimPod(pod).credentials.some(({ name, running }) => name === record?.name && running === 0);
+  return !mayHold || hasNoReader ? { ...certificate, evidence: 'proxy' } : undefined;
 }
 
 function whyUnknown(record: CredentialRecord | undefined): string {

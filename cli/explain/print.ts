@@ -107,6 +107,7 @@ function describeHolding({ holds, whyUnknown, willBeReplaced }: CredentialReport
     handshake: `seen: it served it on port ${holds.port}`,
     reads: 'seen: it read that key',
     stated: 'stated: it keeps the one that it started with',
+    proxy: "seen: only the sidecar's proxy uses the key",
   };
   const which = holds.isCurrent
     ? 'the current certificate'

@@ -142,7 +142,7 @@ function describeCredential(
   const { credential: name, trustOnly, hosts } = request;
   const status = ifKnown(injected.classes.get(request.class))?.status;
   const entitlement = entitlementOf(request, evidence, injected);
-  const app = appStateOf(config, record);
+  const app = appStateOf(config, record, pod);
   const { serial, notAfter } = record?.report?.certificate ?? onceProgressOf(pod)?.written?.credentials.get(name) ?? {};
 
   const problems = record ? failuresOf(record, now) : [];

@@ -8,7 +8,7 @@ import { timestamp } from '../../shared/process/clock.ts';
 import { tellsApp } from '../../sidecar/app/reload/table.ts';
 import { reloadGraceMs } from '../../sidecar/renewal/schedule.ts';
 import { failuresOf } from '../cluster/verdict.ts';
-import { appStateOf } from '../explain/app.ts';
+import { type AppState, appStateOf } from '../explain/app.ts';
 import { needsNewPod, nothingToRenew, POD_GONE, podObstacle } from './obstacles.ts';
 
 export type Step = 'issued' | 'written' | 'reloaded' | 'read' | 'served';
@@ -82,9 +82,8 @@ export class RenewalProgress {
     // Someone else may have overwritten our request, and a certificate that answers a later one is as new.
     const isAnswered = report?.requested && [this.#request, pod.renewRequest].includes(report.requested.request);
     if (record && report?.certificate && isAnswered) {
-      const hasNoReader = pod.credentials.some(({ name, running }) => name === record.name && running === 0);
       this.#noteSteps(report, report.certificate, now);
-      this.#judgeApp(record, report, report.certificate, hasNoReader, now);
+      this.#judgeApp(record, report, report.certificate, appStateOf(this.#config, record, stored), now);
     } else if (refusal && (refusal.step === 'offer' || now - this.#firstLookAt > RETRY_MS)) {
       this.#end('Failed', `the issuer refuses the renewal (${refusal.code}): ${refusal.message}`);
     }
@@ -112,17 +111,11 @@ export class RenewalProgress {
       this.#step('served', `on port ${holds.port}`);
   }
 
-  #judgeApp(
-    record: CredentialRecord,
-    report: AppReport,
-    files: CertificateFacts,
-    hasNoReader: boolean,
-    now: number,
-  ): void {
+  #judgeApp(record: CredentialRecord, report: AppReport, files: CertificateFacts, app: AppState, now: number): void {
     const config = this.#config;
     const { holds, mayHold, rereads, silentPort } = report;
     const isTold = !tellsApp(config.reload) || this.renewal.steps.includes('reloaded');
-    const isServedByProxy = config.proxy && !holds && (!mayHold || hasNoReader);
+    const isServedByProxy = app.holds?.evidence === 'proxy';
     if (isServedByProxy) this.#step('served', 'by the sidecar, for each new connection');
     // The certificates of outside machines are done once they are written: no app in the pod serves them.
     if (isTold && (isServedByProxy || config.request.hosts || this.#appHasIt(record))) return void this.#end('Renewed');
@@ -136,10 +129,7 @@ export class RenewalProgress {
     const mayYetShow = holds || (config.verifyPorts && !silentPort) || !isTold || !(isLate || mayHold);
     if (mayYetShow) return;
     const fix = `set ${annotationKey(record.name, 'verify-port')} if the app serves TLS`;
-    this.#end(
-      'Failed',
-      `the files are new, but it is not known what the app holds, since ${appStateOf(config, record).whyUnknown}: ${fix}`,
-    );
+    this.#end('Failed', `the files are new, but it is not known what the app holds, since ${app.whyUnknown}: ${fix}`);
   }
 
   /** A read alone is not enough while a port to check may yet show an old certificate. */

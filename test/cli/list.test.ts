@@ -98,6 +98,26 @@ test('JSON and YAML are one document over several pages, also with no item', asy
   });
 });
 
+const FILES = certificate('0B', 24);
+const FIRST = certificate('0A', 20);
+
+test.for([
+  ['a server whose app has read no key', { proxy: '8443:80' }, {}, /^current$/],
+  ['a client whose app has read no key', { connect: '6379:redis:6380' }, {}, /^current$/],
+  ['an app that has read an old key too', { proxy: '8443:80' }, { holds: { ...FIRST, evidence: 'reads' } }, /^old\(/],
+  ['an app whose reads cannot be seen', { proxy: '8443:80' }, { mayHold: FIRST }, /^unknown$/],
+  ['a client with no certificate', { connect: '80:web:443', 'trust-only': 'true' }, { certificate: undefined }, /^-$/],
+] as const)('HOLDS in a pod with the proxy, for %s', async ([, options, report, holds]) => {
+  const { api, putPod } = await storedPods();
+  putPod('web', {
+    annotations: Object.fromEntries(Object.entries(options).map(([key, value]) => [`podtls.io/${key}`, value])),
+    records: { default: { report: { certificate: FILES, ...report } } },
+    status: { containerStatuses: [{ name: 'app', state: { running: { startedAt: new Date() } } }] },
+  });
+  const [header, row] = (await api.run('list')).stdout.split('\n').map((line) => line.split(/ +/));
+  expect(row[header.indexOf('HOLDS')]).toMatch(holds);
+});
+
 test('a certificate that has expired while no issuer ran is not healthy', async () => {
   const { api, putPod } = await storedPods();
   putPod('web', { records: { default: { report: { certificate: certificate('0A', -0.5) } } } });

@@ -99,7 +99,7 @@ test("explain shows the serial, the reload and the proxy's routes", async () => 
   };
   putPod('web', { annotations, records: { default: { report: { certificate: certificate('0A1B', 20) } } } });
   expect((await api.run('explain', 'web')).stdout).toMatch(
-    /Serial +0A1B\n.*Reload +signal:HUP:nginx\n +Proxy +TLS on port 8443, to the app's port 8080\n +admits only ops\/\*\n/s,
+    /Serial +0A1B\n.*Reload +signal:HUP:nginx\n +Proxy +TLS on port 8443, to the app's port 8080\n +admits only ops\/\*\n +App holds +the current certificate \(seen: only the sidecar's proxy/s,
   );
 });
 
