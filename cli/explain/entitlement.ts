@@ -59,6 +59,15 @@ export function entitlementOf(request: CredentialRequest, evidence: Evidence, in
   };
 }
 
+/** Whether the class gives this credential to a namespace that has not opted in. One that the user may not read might. */
+export function needsNoOptIn(request: CredentialRequest, { namespace }: Evidence, { classes }: Injected): boolean {
+  if (!request.trustOnly) return false;
+  const object = classes.get(request.class);
+  if (object === UNKNOWN) return true;
+  const selector = object && policyOf(object)?.trust.namespaceSelector;
+  return selector !== undefined && selects(selector, ifKnown(namespace)?.metadata?.labels ?? {});
+}
+
 /** Entry by entry, since the issuer stops at the first refusal, and a person wants to see them all. */
 function resolveEach(
   texts: string[],

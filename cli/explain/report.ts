@@ -26,7 +26,7 @@ import {
 import { doubtsOf, failuresOf } from '../cluster/verdict.ts';
 import { missedOptIn } from '../opt-in.ts';
 import { type AppState, appStateOf, listedAsBehind } from './app.ts';
-import { type Entitlement, entitlementOf } from './entitlement.ts';
+import { type Entitlement, entitlementOf, needsNoOptIn } from './entitlement.ts';
 import type { Evidence, Injected } from './evidence.ts';
 import { formatReload } from './reload.ts';
 
@@ -107,14 +107,20 @@ function judgeBare({ pod, namespace, installation }: Evidence): Pick<Report, 'st
 }
 
 function judgeInjected(
-  { pod, namespace, installation, events }: Evidence,
-  { issuer }: Injected,
+  evidence: Evidence,
+  injected: Injected,
   credentials: CredentialReport[],
 ): Pick<Report, 'state' | 'problems'> {
+  const { pod, namespace, installation, events } = evidence;
+  const { issuer, config } = injected;
   if (trimPod(pod).finished) return { state: 'Finished', problems: [] };
   const issuerIsDown = issuer !== UNKNOWN && !issuer?.status?.readyReplicas;
+  const ofNamespace = namespaceProblem(pod, namespace, installation.namespace);
+  const isServedAnyway =
+    ofNamespace?.reason === 'NamespaceNotOptedIn' &&
+    config.credentials.every(({ request }) => needsNoOptIn(request, evidence, injected));
   const found = [
-    namespaceProblem(pod, namespace, installation.namespace) ?? [],
+    isServedAnyway ? [] : (ofNamespace ?? []),
     issuerIsDown
       ? { reason: 'IssuerDown', message: 'no issuer is ready, so nothing is issued or renewed: see "podtls status"' }
       : [],

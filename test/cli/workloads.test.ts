@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { EVENTS } from '../../kube/resources.ts';
+import { CLASSES, EVENTS, NAMESPACES } from '../../kube/resources.ts';
 import { certificate, storedPods } from './stored-pods.ts';
 
 const DENIAL = 'admission webhook "inject.podtls.io" denied the request: annotation podtls.io/lifetme is unknown';
@@ -101,6 +101,25 @@ test("explain shows the serial, the reload and the proxy's routes", async () => 
   expect((await api.run('explain', 'web')).stdout).toMatch(
     /Serial +0A1B\n.*Reload +signal:HUP:nginx\n +Proxy +TLS on port 8443, to the app's port 8080\n +admits only ops\/\*\n +App holds +the current certificate \(seen: only the sidecar's proxy/s,
   );
+});
+
+test('explain asks for no opt-in where a class shares its trust bundle with the namespace', async () => {
+  const { api, cluster, putPod } = await setUp();
+  cluster.put(NAMESPACES, { metadata: { name: 'shop', labels: { trusts: 'data' } } });
+  for (const name of ['data', 'other']) {
+    const trust = { namespaceSelector: { matchLabels: { trusts: name } } };
+    cluster.put(CLASSES, { metadata: { name }, spec: { namespaceSelector: {}, trust, source: { managedCA: {} } } });
+  }
+  const trustOnly = { 'podtls.io/class': 'data', 'podtls.io/trust-only': 'true' };
+  putPod('shared', { annotations: trustOnly });
+  putPod('not-shared', { annotations: { ...trustOnly, 'podtls.io/class': 'other' } });
+  putPod('with-key', { annotations: { ...trustOnly, 'key.podtls.io/class': 'data' } });
+  const asksForOptIn = async (name) =>
+    (await api.json('explain', name)).problems.some(({ reason }) => reason === 'NamespaceNotOptedIn');
+
+  expect(await Promise.all(['shared', 'not-shared', 'with-key'].map(asksForOptIn))).toEqual([false, true, true]);
+  api.forbidden = ['credentialclasses'];
+  expect(await Promise.all(['shared', 'with-key'].map(asksForOptIn))).toEqual([false, true]);
 });
 
 test.for([
