@@ -5,7 +5,6 @@ import type { Status } from './report.ts';
 import type { Finding } from './running-pods.ts';
 
 const MAX_ROWS = 50;
-const TOKEN_METHODS = { keys: 'by the issuer itself', review: 'by TokenReview' };
 
 export function printStatus(status: Status, now: number): string {
   const { components, classes, servedPods } = status;
@@ -16,7 +15,7 @@ export function printStatus(status: Status, now: number): string {
     `podtls in the namespace ${status.namespace} ${status.healthy ? verdict : 'needs attention'}.`,
     ...(servedPods === undefined ? [] : [`Pods running with their credentials: ${servedPods}`]),
     ...(status.unknownPods > 0 ? [`Of those, pods whose health is not known: ${status.unknownPods}`] : []),
-    ...(tokens ? [`Tokens are verified ${TOKEN_METHODS[tokens.method]}, since ${tokens.reason}.`] : []),
+    ...(tokens?.method === 'review' ? [`Tokens are verified by TokenReview, since ${tokens.reason}.`] : []),
     ...section(
       'Problems',
       status.problems.map((problem) => [problem]),

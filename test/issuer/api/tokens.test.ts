@@ -100,8 +100,8 @@ test('a verdict ends when its token expires', async () => {
 });
 
 test.for([
-  ['its signing key', unchanged, {}, 'keys', 'by the issuer itself'],
-  ['its key twice', (all) => ({ ...all, keys: [...all.keys, ...all.keys] }), {}, 'keys', 'by the issuer itself'],
+  ['its signing key', unchanged, {}, 'keys', undefined],
+  ['its key twice', (all) => ({ ...all, keys: [...all.keys, ...all.keys] }), {}, 'keys', undefined],
   ['other keys than it signs with', otherKeys, {}, 'review', "do not verify the issuer's own token"],
   ['an empty list of keys', (all) => ({ ...all, keys: [] }), {}, 'review', 'do not verify'],
   ['a damaged key', (all) => ({ ...all, keys: [{ ...all.keys[0], x: 'AA' }] }), {}, 'review', 'do not verify'],
@@ -117,7 +117,8 @@ test.for([
     expect(await answer(new MemoryTokens().issue(pod, ACCOUNT, AUDIENCE))).toBe('TokenInvalid');
     const api = await serveApi(cluster);
     expect((await api.json('status')).tokenVerification.method).toBe(method);
-    expect((await api.run('status')).stdout).toContain(text);
+    const line = /^Tokens are verified.*/m.exec((await api.run('status')).stdout)?.[0];
+    expect(line).toEqual(text && expect.stringContaining(text));
   },
 );
 
