@@ -5,6 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse, parseAllDocuments, stringify } from 'yaml';
+import { commandSamples, expectSample } from '../../test/support/manual-samples.ts';
+import { READS_ONCE } from '../health/support/workloads.ts';
 import { expectStrangerRefused, HELLO } from '../support/example-clients.ts';
 import {
   busyboxImage,
@@ -114,6 +116,24 @@ test.concurrent('explain and status tell a refused name, a refused workload and 
     refusedWorkloads: [{ message: expect.stringMatching(/^annotation podtls.io\/lifetme is unknown/) }],
   });
   expect(status.code).toBe(1);
+});
+
+test.concurrent("list, explain and status print the reference's samples for a pod with a wrong hook", async () => {
+  const ns = await (await sharedCluster()).namespace();
+  const wrongHook = { 'podtls.io/reload': 'http://127.0.0.1:8080/reload', 'podtls.io/verify-grace': '2s' };
+  const plainServer = ['httpd', '-f', '-p', '127.0.0.1:8080'];
+  await Promise.all([
+    ns.startPod({ name: 'cache-0', command: READS_ONCE, annotations: wrongHook }),
+    ns.startPod({ name: 'web-0', command: plainServer, annotations: { 'podtls.io/proxy': '8443:8080' } }),
+  ]);
+  await eventually(async () => expect(await ns.logs('cache-0')).toContain('BEGIN CERTIFICATE'));
+  await ns.kubectl('annotate', 'pod', 'cache-0', 'podtls.io/renew=now');
+
+  const { list, explain, status } = commandSamples();
+  for (const { args, output } of [list, explain, status]) {
+    const print = async () => (await podtls(args.map((each) => (each === 'shop' ? ns.name : each)))).stdout;
+    await eventually(async () => expectSample(output, (await print()).replaceAll(ns.name, 'shop')), { interval: 1000 });
+  }
 });
 
 test.concurrent('ca rotate stages a root, and --distrust drops the old one', async () => {

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { parse, parseAllDocuments, stringify } from 'yaml';
 import { injectFiles } from '../../cli/inject.ts';
+import { commandSamples } from '../support/manual-samples.ts';
 import { podtls } from './command.ts';
 
 const POD = `apiVersion: v1
@@ -121,6 +122,18 @@ test('a mount does not leak through an anchor or a merge key', () => {
   const [app, other] = parse(inject(text).stdout).spec.containers;
   expect(app.volumeMounts).toHaveLength(2);
   expect(other).toEqual({ name: 'other', image: 'web', volumeMounts: [{ name: 'data', mountPath: '/data' }] });
+});
+
+test("the reference's sample is the error for a Deployment with an unquoted value", () => {
+  const service = { apiVersion: 'v1', kind: 'Service', metadata: { name: 'web' } };
+  const deployment = {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { name: 'web' },
+    spec: { template: template() },
+  };
+  const { errors } = inject(`${stringify(service)}---\n${stringify(deployment).replace('"true"', 'true')}`);
+  expect(errors.map((error) => `error: ${error}\n`)).toEqual([commandSamples().inject.output]);
 });
 
 const bomb = Array.from({ length: 9 }, (_, n) => `a${n + 1}: &a${n + 1} [${Array(9).fill(`*a${n}`)}]`).join('\n');

@@ -12,12 +12,30 @@ const VARIABLE_PARTS = {
   IMAGE: /\S*\bpodtls:\S+/g,
 };
 
+const escaped = (text: string): string => text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&');
+
 /** Output without its times, serials, addresses, generated names and column widths. */
 export function fixedPartsOf(output: string): string {
   return Object.entries(VARIABLE_PARTS)
     .reduce((text, [name, pattern]) => text.replace(pattern, name), output)
     .replace(/ +/g, ' ')
     .trim();
+}
+
+/** Each `console` block of the command's reference, by its subcommand. */
+export function commandSamples(): Record<string, { args: string[]; output: string }> {
+  const blocks = readFileSync('docs/reference/cli.md', 'utf8').matchAll(/```console\n\$ podtls (.*?)\n(.*?)```/gs);
+  return Object.fromEntries(
+    [...blocks].map(([, command = '', output]) => [command.split(' ')[0], { args: command.split(' '), output }]),
+  );
+}
+
+/** The fixed parts of `output` must be those of `sample`, in which a line `…` stands for any lines. */
+export function expectSample(sample: string, output: string): void {
+  const lines = fixedPartsOf(sample)
+    .split('\n')
+    .map((line) => (line === '…' ? '(?:.*\n)+' : `${escaped(line)}\n`));
+  expect(`${fixedPartsOf(output)}\n`).toMatch(new RegExp(`^${lines.join('')}$`));
 }
 
 /** The rows of the first table under a heading of the troubleshooting page, as lists of cells. */
@@ -34,7 +52,7 @@ export function expectQuoted(cell: string, output: string): void {
   const quotations = cell.split('`').filter((_, index) => index % 2 === 1);
   expect(quotations, cell).not.toEqual([]);
   for (const quotation of quotations) {
-    const parts = quotation.split('…').map((part) => part.trim().replace(/[$()*+.?[\\\]^{|}]/g, '\\$&'));
+    const parts = quotation.split('…').map((part) => escaped(part.trim()));
     expect(output).toMatch(new RegExp(parts.join('.*')));
   }
 }
