@@ -2,22 +2,29 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
 import { verifyStrictly } from '../../test/support/openssl.ts';
-import { applyExample } from '../support/apply-example.ts';
-import { busyboxImage, type Cluster, eventually, type Namespace, sharedCluster } from '../support/index.ts';
+import { busyboxImage, type Cluster, defer, eventually, type Namespace, sharedCluster } from '../support/index.ts';
+import { runScript, stepsOf } from '../support/manual-steps.ts';
 import { NODE_VERSION } from '../support/settings.ts';
 import { watchSidecar } from '../support/sidecar-memory.ts';
 
 const FLEET_SIZES = (process.env.E2E_HOSTS ?? '1000').split(',').map(Number);
 const DEFAULT_LIMIT_MIB = 96;
 const FILES = '/var/run/podtls';
+const [SET_UP] = stepsOf('guides/hosts');
 
 let cluster: Cluster;
 let ns: Namespace;
+let printed: string;
 
 beforeAll(async () => {
   cluster = await sharedCluster();
   ns = await cluster.namespace({ prefix: 'hosts', labels: { 'example.com/fleet': 'true' } });
-  await applyExample(ns, 'hosts/fleet.yaml', await cluster.load(busyboxImage()));
+  const standIn = await cluster.load(busyboxImage());
+  await cluster.exec(['ctr', '-n', 'k8s.io', 'images', 'tag', '--force', standIn, 'docker.io/library/busybox:1.37']);
+  defer(() => cluster.delete('CredentialClass', 'fleet'));
+  defer(() => cluster.delete('Namespace', 'fleet'));
+  // The shared cluster has the Helm value already.
+  printed = await runScript(cluster, SET_UP.script.replace(/^helm upgrade .*/, ''));
   await ns.trust('class.fleet.crt');
 });
 
@@ -27,13 +34,8 @@ const putList = (name: string, data: object) =>
 const asking = (list: string) => ({ 'podtls.io/class': 'fleet', 'podtls.io/hosts': list });
 const shell = async (pod: string, script: string) => (await ns.exec(pod, ['sh', '-ec', script])).trim().split('\n');
 
-test('the example Job sees a folder for each host, and ends', async () => {
-  await eventually(async () => expect((await ns.get('Job', 'install-certificates')).status.succeeded).toBe(1));
-  const [pod] = await ns.list('Pod', { labelSelector: 'job-name=install-certificates' });
-  expect((await ns.logs(pod.metadata.name)).trim().split('\n')).toEqual([
-    'install on compute-0: ca.crt compute-0/tls.crt compute-0/tls.key',
-    'install on compute-1: ca.crt compute-1/tls.crt compute-1/tls.key',
-  ]);
+test("the guide's commands run the example Job, which sees a folder for each host", () => {
+  expect(printed).toContain(SET_UP.output);
 });
 
 test('a bad entry is named in an Event, and a changed list reaches the pod and fires reload', async () => {
@@ -65,7 +67,7 @@ test('a bad entry is named in an Event, and a changed list reaches the pod and f
   await eventually(async () => expect(await shell('live', `find ${FILES}/ -name c | wc -l`)).toEqual(['0']));
 });
 
-// It also prints the figures of docs/guides/hosts.md. The time is not asserted, since other tests share the machine.
+// It also prints the peak behind the memory limits of docs/guides/hosts.md. The time is not asserted, since other tests share the machine.
 test.each(FLEET_SIZES)('a fleet of %i hosts starts', async (size) => {
   const name = `fleet-${size}`;
   const hosts = Array.from({ length: size }, (_, index) => `compute-${index}`);
