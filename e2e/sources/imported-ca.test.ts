@@ -4,7 +4,8 @@ import { expect, test } from 'vitest';
 import { openssl } from '../../test/support/openssl.ts';
 import { type Ca, makeCa, makeKey, secretData, signCsr } from '../../test/support/pki.ts';
 import { defer, eventually, handshake, PODTLS_NAMESPACE, sharedCluster } from '../support/index.ts';
-import { classBecomes, example, issuerMay, putRoots, RIGHTS } from './support/class-setup.ts';
+import { runScript, stepsOf } from '../support/manual-steps.ts';
+import { classBecomes, example, issuerMay, RIGHTS } from './support/class-setup.ts';
 
 const PEER = readFileSync(new URL('support/mutual-tls-peer.cjs', import.meta.url), 'utf8');
 
@@ -47,8 +48,9 @@ test('a class moves from its managed CA to an imported one, and no handshake fai
     });
 
   const trust = { additionalTrust: [{ configMapName: 'corp-roots', key: 'ca.crt' }] };
-  await putRoots(cluster, 'corp-roots', managedRoot + root.cert + legacy.cert);
-  await putClass({ ...managed, ...trust });
+  const { script } = stepsOf('guides/own-ca').find((step) => step.script.includes('both.crt'));
+  const trustBoth = `printf %s "$ROOTS" > new-root.crt\n${script.replace('-n shop', `-n ${ns.name}`)}`;
+  await runScript(cluster, trustBoth, { ROOTS: root.cert + legacy.cert });
   await podsTrust(managedRoot + root.cert + legacy.cert);
 
   await putCa(corpCa, root.cert);
@@ -65,7 +67,7 @@ test('a class moves from its managed CA to an imported one, and no handshake fai
   await eventually(async () => expect(await ns.logs('server')).toContain('Legacy'));
   await eventually(async () => expect((await outcomes()).at(-1)).toBe('server: Corp, client: Corp'));
 
-  await cluster.apply(corp);
+  await cluster.patch('CredentialClass', 'corp', { spec: { additionalTrust: null } });
   await podsTrust(root.cert);
   await eventually(async () => expect(await ns.trust('class.corp.crt')).toBe(root.cert));
 
