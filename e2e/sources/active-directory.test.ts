@@ -7,9 +7,10 @@ import { parse } from 'yaml';
 import { applyExample } from '../support/apply-example.ts';
 import { type Cluster, dedicatedCluster, eventually, type Namespace, PODTLS_NAMESPACE } from '../support/index.ts';
 import { krb5Image } from '../support/kdc.ts';
+import { runScript, stepsOf } from '../support/manual-steps.ts';
 import { DC_ADDRESS, PASSWORD, provisionDomain } from '../support/samba.ts';
 import { RUN_DIR } from '../support/settings.ts';
-import { classBecomes, putRoots } from './support/class-setup.ts';
+import { classBecomes } from './support/class-setup.ts';
 
 const REPLICAS = ['broker-0', 'broker-1'];
 const BOOTSTRAP = 'kafka/bootstrap.data.svc.cluster.local@AD.EXAMPLE.COM';
@@ -71,8 +72,9 @@ beforeAll(async () => {
       .admin('samba-tool user add nobody "$PASSWORD"; samba-tool spn add HTTP/taken.data.example.com nobody')
       .then(() => domain.start(cluster)),
   ]);
-  await putRoots(cluster, 'ad-ca', domain.root);
-  await putLogin('ad-login', 'podtls', `${PASSWORD}\n`);
+  const [, store] = stepsOf('guides/active-directory');
+  const files = 'echo "$PASSWORD" > password.txt; echo "$ROOT" > domain-root.crt';
+  await runScript(cluster, `${files}\n${store.script}`, { PASSWORD, ROOT: domain.root });
   await putClass('kerberos');
   await classBecomes(cluster, 'kerberos', 'Ready');
   ns = await cluster.namespace({ name: 'data', labels: { 'example.com/kerberos': 'true' } });

@@ -1,5 +1,5 @@
 // Takes about 90 s.
-import { mkdtempSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { verifyStrictly } from '../../test/support/openssl.ts';
@@ -16,13 +16,14 @@ import {
   service,
   tools,
 } from '../support/index.ts';
+import { stepsOf } from '../support/manual-steps.ts';
 import { MODULE_IN_IMAGE, pkcs11Image } from '../support/pkcs11-image.ts';
 import { RUN_DIR } from '../support/settings.ts';
-import { makeToken, PIN } from '../support/softhsm.ts';
+import { MODULE, makeToken, PIN } from '../support/softhsm.ts';
 import { classBecomes, example } from './support/class-setup.ts';
 import { eventOf } from './support/events.ts';
 
-const KEYS = { 'pods-ca': 'EC:prime256v1', p384: 'EC:secp384r1', rsa: 'rsa:2048' };
+const KEYS = { p384: 'EC:secp384r1', rsa: 'rsa:2048' };
 const folder = mkdtempSync(join(RUN_DIR, 'softhsm-'));
 const inFolder = (name: string) => join(folder, name);
 const root = makeCa('Root');
@@ -41,8 +42,19 @@ const putClass = (name: string, changes: object) =>
   });
 const chainOf = (pod: string) => ns.readFile(pod, '/var/run/podtls/tls.crt');
 
+/** The guide's own commands make the key `pods-ca`, and have the root certify it. */
+async function caOfTheGuide(env: Record<string, string>): Promise<string> {
+  const { script } = stepsOf('guides/pkcs11').find((step) => step.script.includes('pkcs11-tool'));
+  writeFileSync(inFolder('root.crt'), root.cert);
+  writeFileSync(inFolder('root.key'), root.key);
+  const withSoftHsm = script.replace('/opt/hsm/libvendor.so', `${MODULE} --pin ${PIN}`);
+  expect(await run(['env', '-C', folder, 'bash', '-euc', withSoftHsm], { env })).toContain('never extractable');
+  return readFileSync(inFolder('pods-ca.crt'), 'utf8');
+}
+
 beforeAll(async () => {
   const token = await makeToken(folder);
+  certificates['pods-ca'] = await caOfTheGuide(token.env);
   for (const [label, keyType] of Object.entries(KEYS)) {
     const { certificate, report } = await token.addCa(label, keyType, root);
     expect(report).toContain('never extractable');
@@ -65,7 +77,7 @@ beforeAll(async () => {
   };
   await installPodtls(cluster, { values: { issuer, webhook: { replicas: 1 }, pkcs11: { module: MODULE_IN_IMAGE } } });
   await putSecret('hsm-ca', { 'tls.crt': certificates['pods-ca'], 'ca.crt': root.cert });
-  ns = await cluster.namespace({ name: 'shop', labels: { pki: 'hsm' } });
+  ns = await cluster.namespace({ name: 'shop', labels: { 'example.com/hsm': 'true' } });
 });
 
 test('a wrong PIN is named, and the right one is taken up when the Secret changes', async () => {

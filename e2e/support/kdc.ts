@@ -6,6 +6,7 @@ import { eventually } from './eventually.ts';
 import type { Image } from './image-cache.ts';
 import { programImage } from './images.ts';
 import { service } from './manifests.ts';
+import { stepsOf } from './manual-steps.ts';
 import { PODTLS_NAMESPACE } from './report.ts';
 import { run, tools } from './run.ts';
 
@@ -30,11 +31,13 @@ const CONFIG = `[libdefaults]
   }
 `;
 
-const START = `kdb5_util create -s -P test-only
+const GUIDES_KADMIN = stepsOf('guides/kerberos').flatMap(({ script }) => script.match(/kadmin\.local .*/g) ?? []);
+
+const START = `cd /tmp
+kdb5_util create -s -P test-only
 kadmin.local addprinc -randkey root/admin
 kadmin.local addprinc -randkey host/node-1
-kadmin.local addprinc -randkey podtls/issuer
-kadmin.local ktadd -k /tmp/admin.keytab podtls/issuer
+${GUIDES_KADMIN.join('\n')}
 krb5kdc -P /tmp/kdc.pid
 exec kadmind -nofork`;
 

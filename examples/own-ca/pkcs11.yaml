@@ -5,8 +5,7 @@ metadata:
   name: hsm
 spec:
   namespaceSelector:
-    matchLabels:
-      pki: hsm
+    matchLabels: { example.com/hsm: "true" }
   source:
     pkcs11:
       tokenLabel: podtls
