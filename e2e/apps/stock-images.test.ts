@@ -108,6 +108,20 @@ test.concurrent('Redis drops root and its fsGroup, and has its password in a fil
   await expectReloaded('redis');
 });
 
+test.concurrent("mongosh reloads MongoDB as its root user, with the password in Bitnami's variable", async () => {
+  const args = ['mongod', '--auth', '--bind_ip_all', '--dbpath=/tmp', '--wiredTigerCacheSizeGB=0.25'];
+  const tls = [
+    '--tlsMode=preferTLS',
+    `--tlsCertificateKeyFile=${FILES}/tls-combined.pem`,
+    `--tlsCAFile=${FILES}/ca.crt`,
+  ];
+  const container = { env: [{ name: 'MONGODB_ROOT_PASSWORD', value: PASSWORD }] };
+  await create('mongodb', standInFor('mongo'), [...args, ...tls], { app: 'mongodb', lifetime: '60s' }, { container });
+  const addRoot = `db.createUser({ user: "root", pwd: "${PASSWORD}", roles: ["root"] })`;
+  await eventually(() => ns.exec('mongodb', ['mongo', 'admin', '--eval', addRoot]), SLOWLY);
+  await expectReloaded('mongodb');
+});
+
 test.concurrent("nginx in an image whose user is not the preset's starts, and the condition names the fix", async () => {
   const config = `daemon off; events {} http { access_log off;
     server { listen 8443 ssl; ssl_certificate ${FILES}/tls.crt; ssl_certificate_key ${FILES}/tls.key; } }`;
