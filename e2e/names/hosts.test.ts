@@ -2,7 +2,8 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
 import { verifyStrictly } from '../../test/support/openssl.ts';
-import { busyboxImage, type Cluster, defer, eventually, type Namespace, sharedCluster } from '../support/index.ts';
+import { loadUnderPublicNames } from '../support/app-examples.ts';
+import { type Cluster, defer, eventually, type Namespace, sharedCluster } from '../support/index.ts';
 import { runScript, stepsOf } from '../support/manual-steps.ts';
 import { NODE_VERSION } from '../support/settings.ts';
 import { watchSidecar } from '../support/sidecar-memory.ts';
@@ -19,8 +20,7 @@ let printed: string;
 beforeAll(async () => {
   cluster = await sharedCluster();
   ns = await cluster.namespace({ prefix: 'hosts', labels: { 'example.com/fleet': 'true' } });
-  const standIn = await cluster.load(busyboxImage());
-  await cluster.exec(['ctr', '-n', 'k8s.io', 'images', 'tag', '--force', standIn, 'docker.io/library/busybox:1.37']);
+  await loadUnderPublicNames(cluster, 'hosts');
   defer(() => cluster.delete('CredentialClass', 'fleet'));
   defer(() => cluster.delete('Namespace', 'fleet'));
   // The shared cluster has the Helm value already.

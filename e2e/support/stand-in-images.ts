@@ -1,7 +1,7 @@
 /** Local builds of the programs whose public images the examples name, with those images' users and stop signals. */
 import { etcdImage, mariadbImage, mongoImage, pgbouncerImage, postgresImage, redisImage } from './database-images.ts';
 import type { Image } from './image-cache.ts';
-import { nodeImage, programImage } from './images.ts';
+import { busyboxImage, nodeImage, programImage } from './images.ts';
 import { jettyImage, temurinImage, tomcatImage, zookeeperImage } from './java-images.ts';
 import { mosquittoImage, natsImage, rabbitmqImage } from './message-broker-images.ts';
 import { goImage, haproxyImage, httpdImage, nginxImage, nodeExporterImage } from './web-server-images.ts';
@@ -9,6 +9,7 @@ import { goImage, haproxyImage, httpdImage, nginxImage, nodeExporterImage } from
 /** By the repository of the public image that each one stands in for. */
 const IMAGES: Record<string, () => Promise<Image>> = {
   'alpine/openssl': () => programImage({ name: 'openssl', programs: ['openssl'] }),
+  busybox: busyboxImage,
   'curlimages/curl': () => programImage({ name: 'curl', programs: ['curl'] }),
   'eclipse-mosquitto': mosquittoImage,
   'eclipse-temurin': temurinImage,
