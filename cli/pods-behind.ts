@@ -17,6 +17,6 @@ export function behindSection(title: string, ca: ClassCaStatus | undefined): str
   return [
     ...section(title, rows, ['NAMESPACE', 'NAME', 'CREDENTIAL', 'WHY']),
     ...(more > 0 ? [`  and ${more} more: the condition podtls.io/Healthy of each says so`] : []),
-    `  For each of them: ${breakageOf(ca)}. "podtls explain POD" has the fix.`,
+    `  Each of these pods is at risk. ${breakageOf(ca)}. "podtls explain POD" has the fix.`,
   ];
 }
