@@ -1,6 +1,6 @@
 /** All that the podtls command may use of the issuer: its pure rules, so that both judge a pod alike. */
 export type { NameFacts } from './cache/facts.ts';
-export { trimNamespace, trimNode, trimPod, trimService } from './cache/objects.ts';
+export { type Pod, trimNamespace, trimNode, trimPod, trimService } from './cache/objects.ts';
 export { type CredentialRecord, PROBLEM_STATUS, recordOf } from './cache/record.ts';
 export { SelectorIndex } from './cache/selector-index.ts';
 export { EVENT_TYPES } from './events/reasons.ts';
@@ -8,6 +8,7 @@ export { ISSUER_FAULT_MAX_AGE_MS } from './events/replica-problem-reporter.ts';
 export { NAME_RESOLVERS } from './names/kinds/table.ts';
 export type { Name, NameContext } from './names/name.ts';
 export { entryRefusal, resolveEntry, resolveNames } from './names/resolve.ts';
+export { sharesTrustWith } from './policy/access.ts';
 export { isOptedIn } from './policy/opt-in.ts';
 export { PERMISSIONS, type Policy, parsePolicy } from './policy/policy.ts';
 export { selects } from './policy/selector.ts';

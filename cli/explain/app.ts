@@ -1,7 +1,6 @@
 /** What is known about the app itself: which certificate it holds, and whether it trusts the newest root. */
 
-import type { V1Pod } from '@kubernetes/client-node';
-import { breakageOf, type CredentialRecord, isBehind, trimPod, trustStaleMessage } from '../../issuer/index.ts';
+import { breakageOf, type CredentialRecord, isBehind, type Pod, trustStaleMessage } from '../../issuer/index.ts';
 import type { Ref } from '../../kube/cluster.ts';
 import type { ClassCaStatus } from '../../kube/resources.ts';
 import type { CertificateFacts } from '../../shared/contract/app-report.ts';
@@ -36,7 +35,7 @@ export interface AppState {
   trustBasis?: Basis;
 }
 
-export function appStateOf(config: CredentialConfig, record: CredentialRecord | undefined, pod: V1Pod): AppState {
+export function appStateOf(config: CredentialConfig, record: CredentialRecord | undefined, pod: Pod): AppState {
   const { holds: byApp, certificate, staleSince, partial, silentPort } = record?.report ?? {};
   const held = byApp ?? heldByProxy(config, record, pod);
   const holds: Held | undefined = held && {
@@ -66,11 +65,11 @@ export function appStateOf(config: CredentialConfig, record: CredentialRecord | 
 function heldByProxy(
   { proxy }: CredentialConfig,
   record: CredentialRecord | undefined,
-  pod: V1Pod,
+  pod: Pod,
 ): (CertificateFacts & Pick<Held, 'evidence' | 'port'>) | undefined {
   const { certificate, mayHold } = record?.report ?? {};
   if (!proxy || !certificate) return undefined;
-  const hasNoReader = trimPod(pod).credentials.some(({ name, running }) => name === record?.name && running === 0);
+  const hasNoReader = pod.credentials.some(({ name, running }) => name === record?.name && running === 0);
   return !mayHold || hasNoReader ? { ...certificate, evidence: 'proxy' } : undefined;
 }
 

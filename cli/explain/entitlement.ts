@@ -10,6 +10,8 @@ import {
   resolveEntry,
   resolveNames,
   selects,
+  sharesTrustWith,
+  trimNamespace,
   trimPod,
 } from '../../issuer/index.ts';
 import type { CredentialClass } from '../../kube/resources.ts';
@@ -64,8 +66,8 @@ export function needsNoOptIn(request: CredentialRequest, { namespace }: Evidence
   if (!request.trustOnly) return false;
   const object = classes.get(request.class);
   if (object === UNKNOWN) return true;
-  const selector = object && policyOf(object)?.trust.namespaceSelector;
-  return selector !== undefined && selects(selector, ifKnown(namespace)?.metadata?.labels ?? {});
+  const policy = object && policyOf(object);
+  return policy !== undefined && sharesTrustWith(policy, trimNamespace(ifKnown(namespace) ?? {}));
 }
 
 /** Entry by entry, since the issuer stops at the first refusal, and a person wants to see them all. */
@@ -106,8 +108,10 @@ function classProblems(
       },
     ];
   const metadata = ifKnown(namespace)?.metadata;
-  const selectors = [policy?.namespaceSelector, trustOnly && policy?.trust.namespaceSelector];
-  if (policy && metadata && !selectors.some((each) => each && selects(each, metadata.labels ?? {}))) {
+  const trimmed = trimNamespace({ metadata });
+  const isAllowed =
+    policy && (selects(policy.namespaceSelector, trimmed.labels) || (trustOnly && sharesTrustWith(policy, trimmed)));
+  if (policy && metadata && !isAllowed) {
     const message = `spec.namespaceSelector of class ${name} does not select the namespace ${metadata.name}: label the namespace to match, or use another class`;
     return [{ reason: 'ClassNotAllowed', message }];
   }

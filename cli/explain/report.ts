@@ -1,7 +1,7 @@
 /** From the evidence to the answer. `-o json` prints a Report as it is. */
 
 import { isDeepStrictEqual } from 'node:util';
-import { type CredentialRecord, recordOf, trimPod } from '../../issuer/index.ts';
+import { type Pod, recordOf, trimPod } from '../../issuer/index.ts';
 import { refOf } from '../../kube/cluster.ts';
 import { namesOwnPreset, parseAnnotations } from '../../shared/annotations/parse.ts';
 import type { Presets } from '../../shared/annotations/presets.ts';
@@ -69,7 +69,7 @@ export function explain(evidence: Evidence, now: number): Report {
   const { pod, namespace, injected, events, missingRights } = evidence;
   const trimmed = trimPod(pod);
   const describe = (config: CredentialConfig): CredentialReport[] =>
-    injected ? [describeCredential(config, recordOf(trimmed, config.request.credential), evidence, injected, now)] : [];
+    injected ? [describeCredential(config, trimmed, evidence, injected, now)] : [];
   const credentials = injected?.config.credentials.flatMap(describe) ?? [];
   const doubts = trimmed.record?.credentials.flatMap(doubtsOf).map(({ message }) => `Not known: ${message}.`) ?? [];
   return {
@@ -138,7 +138,7 @@ function isRefusal({ reason }: Problem): boolean {
 
 function describeCredential(
   config: CredentialConfig,
-  record: CredentialRecord | undefined,
+  trimmed: Pod,
   evidence: Evidence,
   injected: Injected,
   now: number,
@@ -148,7 +148,8 @@ function describeCredential(
   const { credential: name, trustOnly, hosts } = request;
   const status = ifKnown(injected.classes.get(request.class))?.status;
   const entitlement = entitlementOf(request, evidence, injected);
-  const app = appStateOf(config, record, pod);
+  const record = recordOf(trimmed, name);
+  const app = appStateOf(config, record, trimmed);
   const { serial, notAfter } = record?.report?.certificate ?? onceProgressOf(pod)?.written?.credentials.get(name) ?? {};
 
   const problems = record ? failuresOf(record, now) : [];

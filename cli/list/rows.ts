@@ -38,7 +38,7 @@ export function rowsOf(stored: V1Pod, now: number): Row[] {
     const { credential } = config.request;
     const record = recordOf(pod, credential);
     const { serial, notAfter } = record?.report?.certificate ?? pod.once?.written?.credentials.get(credential) ?? {};
-    const { holds, willBeReplaced, trust, trustBasis } = appStateOf(config, record, stored);
+    const { holds, willBeReplaced, trust, trustBasis } = appStateOf(config, record, pod);
     return {
       namespace: pod.namespace,
       pod: pod.name,

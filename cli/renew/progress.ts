@@ -83,7 +83,7 @@ export class RenewalProgress {
     const isAnswered = report?.requested && [this.#request, pod.renewRequest].includes(report.requested.request);
     if (record && report?.certificate && isAnswered) {
       this.#noteSteps(report, report.certificate, now);
-      this.#judgeApp(record, report, report.certificate, appStateOf(this.#config, record, stored), now);
+      this.#judgeApp(record, report, report.certificate, appStateOf(this.#config, record, pod), now);
     } else if (refusal && (refusal.step === 'offer' || now - this.#firstLookAt > RETRY_MS)) {
       this.#end('Failed', `the issuer refuses the renewal (${refusal.code}): ${refusal.message}`);
     }

@@ -1,6 +1,6 @@
 /** Sums up the verdicts on running pods as they are listed, and keeps only what is wrong. */
 
-import type { trimPod } from '../../issuer/index.ts';
+import type { Pod } from '../../issuer/index.ts';
 import { timestamp } from '../../shared/process/clock.ts';
 import type { Problem } from '../cluster/pods.ts';
 import { failuresOf } from '../cluster/verdict.ts';
@@ -20,7 +20,7 @@ export class RunningPods {
     this.#now = now;
   }
 
-  add({ namespace, name, record, health }: ReturnType<typeof trimPod>): void {
+  add({ namespace, name, record, health }: Pod): void {
     this.count++;
     const since = (health?.status === 'False' && health.lastTransitionTime) || timestamp(this.#now);
     const failures = (record?.credentials ?? [])
