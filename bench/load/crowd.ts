@@ -107,8 +107,8 @@ export class Crowd {
         const refusal = error instanceof Unexpected ? error.answer : undefined;
         if (refusal) this.refusals.push(refusal);
         else if (Date.now() >= sidecar.renewAt) this.brokenRenewals++;
-        const pause = retryDelayMs(++failures, sidecar.offer && sidecar.renewAt - Date.now());
-        await sleep(Math.max(pause, Number(refusal?.retryAfter ?? 0) * 1000));
+        const left = sidecar.offer && { untilRenewalMs: sidecar.renewAt - Date.now(), untilExpiryMs: Infinity };
+        await sleep(retryDelayMs(++failures, left, Number(refusal?.retryAfter ?? 0) * 1000));
         sidecar.client.port = this.anyReplica().server.port;
       }
     }

@@ -10,6 +10,7 @@ import type { Context } from '../context.ts';
 import { STATUS_FILE } from '../files/record.ts';
 import type { TlsProxy } from '../proxy/proxy.ts';
 import { CredentialFiles } from './credential-files.ts';
+import { expiryOf } from './material.ts';
 import { type Plan, planFor } from './plan.ts';
 import {
   earlyIssueBudget,
@@ -18,6 +19,7 @@ import {
   nextRenewal,
   pollBudget,
   retryDelayMs,
+  type TimeLeft,
   timeoutsFor,
 } from './schedule.ts';
 
@@ -75,8 +77,7 @@ export class CredentialManager {
     this.#report(error);
     // The next poll waits for such a refusal to change, so it needs no pause.
     if (this.#known) return 0;
-    const pause = retryDelayMs(++this.#failures.count, this.#files.material && this.#untilRenewal());
-    return Math.max(pause, refusal?.retryAfterMs ?? 0);
+    return retryDelayMs(++this.#failures.count, this.#timeLeft(), refusal?.retryAfterMs);
   }
 
   async #advance(): Promise<void> {
@@ -165,6 +166,12 @@ export class CredentialManager {
 
   #timeouts(): Timeouts {
     return timeoutsFor(this.#files.material, this.#context.clock.now(), this.#failures);
+  }
+
+  #timeLeft(): TimeLeft | undefined {
+    const { material } = this.#files;
+    if (!material) return undefined;
+    return { untilRenewalMs: this.#untilRenewal(), untilExpiryMs: expiryOf(material) - this.#context.clock.now() };
   }
 
   #untilRenewal(): number {

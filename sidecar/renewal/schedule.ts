@@ -65,12 +65,20 @@ export function trustCheckPauseMs(attempts: number, { receivedAt, notAfter }: Ke
   return backoffMs(attempts, 500, Math.min(Math.max((notAfter - receivedAt) / 10, 2000), 600_000));
 }
 
-/** The pause before calling the issuer again. `untilRenewalMs` is undefined while the app waits for its files. */
-export function retryDelayMs(failures: number, untilRenewalMs: number | undefined): number {
-  if (untilRenewalMs === undefined) return backoffMs(failures, 250, 8000);
+/** Each is negative once its moment has passed. */
+export interface TimeLeft {
+  untilRenewalMs: number;
+  untilExpiryMs: number;
+}
+
+/** The pause before calling the issuer again. `left` is undefined while the app waits for its files. */
+export function retryDelayMs(failures: number, left: TimeLeft | undefined, retryAfterMs = 0): number {
+  if (!left) return Math.max(backoffMs(failures, 250, 8000), retryAfterMs);
   // A pod whose renewal is far off waits a random time, so that a lost replica's pods do not all reconnect at once.
-  const spread = Math.random() * Math.min(untilRenewalMs, 10_000);
-  return Math.max(backoffMs(failures, 500, 15_000), spread);
+  const spread = Math.random() * Math.min(left.untilRenewalMs, 10_000);
+  // Each try may reach a replica that works, so the pauses shrink as the expiry nears, and grow again after it.
+  const longestMs = Math.max(Math.abs(left.untilExpiryMs) / 8, 250);
+  return Math.min(Math.max(backoffMs(failures, 500, 15_000), spread, retryAfterMs), longestMs);
 }
 
 /** The calls that have failed in a row. */

@@ -85,14 +85,54 @@ test('the renewals and retries of a thousand pods spread out', () => {
   expect(busiest(renewals, 60_000)).toBeLessThan(40);
   expect(
     busiest(
-      thousand(() => retryDelayMs(1, HOUR)),
+      thousand(() => retryDelayMs(1, { untilRenewalMs: HOUR, untilExpiryMs: 9 * HOUR })),
       1000,
     ),
   ).toBeLessThan(250);
   expect(
     busiest(
-      thousand(() => retryDelayMs(20, 0)),
+      thousand(() => retryDelayMs(20, { untilRenewalMs: 0, untilExpiryMs: 8 * HOUR })),
       1000,
     ),
   ).toBeLessThan(250);
+});
+
+/** The times of a sidecar's tries from its renewal on, counted from the expiry, while each gets `Retry-After: 1`. */
+function refusedTries(marginMs, untilMs) {
+  const times = [];
+  for (let at = -marginMs; at < untilMs; ) {
+    times.push(at);
+    at += retryDelayMs(times.length, { untilRenewalMs: -marginMs - at, untilExpiryMs: -at }, 1000);
+  }
+  return times;
+}
+
+test.each([10, 20, 60, 600, 86_400])('at a lifetime of %i s, no pause outlasts the certificate', (seconds) => {
+  const tries = refusedTries((seconds * 1000) / 3, 0);
+  // With one replica of two out of service, all of them go to it less than once in 4,000 times.
+  expect(tries.length).toBeGreaterThanOrEqual(12);
+  expect(tries.at(-1)).toBeGreaterThanOrEqual(-250);
+});
+
+test('an outage that outlasts the certificate brings few more tries, and long pauses again', () => {
+  const tries = refusedTries(8 * HOUR, 600_000).filter((at) => at > -600_000);
+  expect(tries.length).toBeLessThan(200);
+  expect(tries.at(-1) - tries.at(-2)).toBeGreaterThanOrEqual(7500);
+});
+
+test('a pod with time to spare waits as long as the issuer asks', () => {
+  for (const left of [undefined, { untilRenewalMs: 0, untilExpiryMs: 8 * HOUR }])
+    expect(retryDelayMs(1, left, 3000)).toBe(3000);
+});
+
+test('a sidecar that has no issuer shortly before the expiry keeps its pauses short', async () => {
+  const rig = await startRig();
+  // The sidecar's time stands still, so that the test can read its pauses and does not have to time them.
+  let stoppedAt: number | undefined;
+  const pauses = [];
+  const sleep = (ms, signal) => pauses.push(ms) && systemClock.sleep(ms, signal);
+  const pod = await rig.startPod({ sidecar: { clock: { ...systemClock, now: () => stoppedAt ?? Date.now(), sleep } } });
+  stoppedAt = Date.parse(pod.certificate().validTo) - 2400;
+  await rig.stop();
+  await eventually(() => expect(pauses.filter((ms) => ms === 2400 / 8).length).toBeGreaterThanOrEqual(4));
 });
