@@ -4,12 +4,17 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const USUAL_SECONDS = 60;
 
-/** A long file that starts last ends the run late. A file states its length as `// Takes about 120 s.` */
+/** A file states its length as `// Takes about 120 s.`, and may ask for a later place with `Starts as if it took 60 s`. */
+function secondsOf({ moduleId }: TestSpecification): number {
+  const text = readFileSync(moduleId, 'utf8');
+  const stated = /Starts as if it took (\d+) s/.exec(text) ?? /Takes about (\d+) s/.exec(text);
+  return Number(stated?.[1] ?? USUAL_SECONDS);
+}
+
+/** A long file that starts last ends the run late. */
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
-    const seconds = ({ moduleId }: TestSpecification) =>
-      Number(/Takes about (\d+) s/.exec(readFileSync(moduleId, 'utf8'))?.[1] ?? USUAL_SECONDS);
-    return files.toSorted((a, b) => seconds(b) - seconds(a));
+    return files.toSorted((a, b) => secondsOf(b) - secondsOf(a));
   }
 }
 

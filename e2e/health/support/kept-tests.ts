@@ -20,7 +20,7 @@ import {
 } from './workloads.ts';
 
 /** Shorter than that of the pods that are replaced, so these can start after them. */
-const LIFETIME_MS = 70_000;
+const LIFETIME_MS = 100_000;
 const SHORT_LIVED = { 'podtls.io/lifetime': `${LIFETIME_MS / 1000}s` };
 
 async function expectKept({ history }: World, app: string) {

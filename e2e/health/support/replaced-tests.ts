@@ -27,7 +27,7 @@ import {
 } from './workloads.ts';
 
 /** Two replicas need their turns within it, and a replacement may take half a minute to start on a busy machine. */
-const LIFETIME_MS = 100_000;
+const LIFETIME_MS = 140_000;
 const SHORT_LIVED = { 'podtls.io/lifetime': `${LIFETIME_MS / 1000}s` };
 
 /** Each Ready replica must pass a new, verified handshake, unless it has been evicted meanwhile. One must always pass. */
