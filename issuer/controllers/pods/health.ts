@@ -173,7 +173,8 @@ export class HealthController {
     const { pod, news } = tracked;
     const newsAt = Math.min(...[...(news?.values() ?? [])].map(({ storeAt }) => storeAt));
     const hasFailed = condition.status === 'False' && pod.health?.status !== 'False';
-    if (Number.isFinite(newsAt) && !hasFailed) return newsAt;
+    // Every app lacks a new root until it has reloaded, so that failure waits as long as the sidecar asks.
+    if (Number.isFinite(newsAt) && (!hasFailed || condition.reason === 'TrustStale')) return newsAt;
     // Nothing is written on the way to a first certificate.
     if (!pod.record && !pod.hasStarted && !Number.isFinite(newsAt)) return Infinity;
     if (!pod.record && !pod.once && !hasFailed) {
