@@ -5,7 +5,7 @@ import { annotationKey } from '../../shared/annotations/credential.ts';
 import type { AppReport, CertificateFacts } from '../../shared/contract/app-report.ts';
 import type { CredentialConfig } from '../../shared/contract/sidecar-config.ts';
 import { timestamp } from '../../shared/process/clock.ts';
-import { tellsApp } from '../../sidecar/app/reload/table.ts';
+import { reloadMethodOf, tellsApp } from '../../sidecar/app/reload/table.ts';
 import { reloadGraceMs } from '../../sidecar/renewal/schedule.ts';
 import { failuresOf } from '../cluster/verdict.ts';
 import { type AppState, appStateOf } from '../explain/app.ts';
@@ -47,6 +47,7 @@ export class RenewalProgress {
   readonly #serials = new Set<string>();
   #firstLookAt: number | undefined;
   #writtenAt: number | undefined;
+  #toldAt: number | undefined;
   #record: CredentialRecord | undefined;
 
   /** `request` is the `renewRequestOf` the annotation that was set. */
@@ -115,14 +116,17 @@ export class RenewalProgress {
     const config = this.#config;
     const { holds, mayHold, rereads, silentPort } = report;
     const isTold = !tellsApp(config.reload) || this.renewal.steps.includes('reloaded');
+    if (isTold) this.#toldAt ??= now;
     const isServedByProxy = app.holds?.evidence === 'proxy';
     if (isServedByProxy) this.#step('served', 'by the sidecar, for each new connection');
     // The certificates of outside machines are done once they are written: no app in the pod serves them.
     if (isTold && (isServedByProxy || config.request.hosts || this.#appHasIt(record))) return void this.#end('Renewed');
 
     const graceMs = reloadGraceMs({ receivedAt: files.issuedAt, notAfter: files.notAfter }, config);
+    const reloadMs = Math.max(reloadMethodOf(config.reload)?.timeLimitMs ?? 0, graceMs);
+    const dueAt = this.#toldAt === undefined ? (this.#writtenAt ?? now) + reloadMs : this.#toldAt + graceMs;
     // A verdict from before the request stands until the app has had its time. After one reread, podtls renews once more.
-    const isLate = now - (this.#writtenAt ?? now) > graceMs + VERDICT_MS && rereads !== 'once';
+    const isLate = now > dueAt + VERDICT_MS && rereads !== 'once';
     const failure = record.problems.find(({ reason }) => APP_PROBLEMS.includes(reason));
     const cause = failure?.message ?? needsNewPod(config, record);
     if (cause && (isLate || config.reload?.kind === 'evict')) return void this.#end('Failed', cause);

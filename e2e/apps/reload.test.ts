@@ -176,6 +176,20 @@ test.concurrent('an app that does not reload is reported, and its notice retried
   expect((await ns.get('Pod', 'app')).status.containerStatuses[0].restartCount).toBe(0);
 });
 
+test.concurrent('a command that takes longer than the default grace raises no alarm', async () => {
+  const cluster = await sharedCluster();
+  const ns = await cluster.namespace({ prefix: 'slow' });
+  await ns.startPod({
+    command: nodeServer(`fs.watch('/work', reload);`),
+    annotations: { 'podtls.io/reload': 'exec:sleep 17; echo >/work/reload', 'podtls.io/verify-port': '8443' },
+    container: { volumeMounts: [{ name: 'work', mountPath: '/work' }], readinessProbe: { tcpSocket: { port: 8443 } } },
+    spec: { volumes: [{ name: 'work', emptyDir: {} }] },
+  });
+  const renew = [process.execPath, 'dist/podtls.cjs', 'renew', '-n', ns.name, 'app', '--wait'];
+  expect(await cluster.attempt(renew)).toMatchObject({ code: 0, stdout: expect.stringContaining('on port 8443') });
+  expect((await ns.events('app')).filter(({ reason }) => reason.startsWith('ServedCertificate'))).toEqual([]);
+});
+
 /** Replicas that only print the certificate that they start with, under a disruption budget. */
 async function startEvictable(replicas, lifetime) {
   const cluster = await sharedCluster();

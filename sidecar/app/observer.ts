@@ -22,6 +22,8 @@ interface Stored {
   holdings: HoldingsState;
   /** When the app was first offered a certificate that is newer than the one it holds. */
   behindSince?: number;
+  /** The same, once the app has had its time. It stands until the app catches up, also while a later reload runs. */
+  staleSince?: number;
   portsTried?: string;
 }
 
@@ -39,7 +41,7 @@ const STATE_FILE = 'holdings';
 /** How long the first report waits for the app's first read: after the first files, and after the pod is Ready. */
 export const FIRST_READ_MS = 20_000;
 const READY_READ_MS = 3000;
-/** A rotation waits for the report, so evidence about a new root is held back for no longer. */
+/** A rotation waits for the report, so evidence about a new root is held back for no longer after the reload. */
 const TRUST_DELAY_MS = 10_000;
 /** Time enough to learn of a restart, which would explain a read. */
 export const SECOND_READ_DELAY_MS = 2000;
@@ -162,6 +164,7 @@ export class AppObserver {
     const holding = this.#holding();
     const isBehind = holding !== undefined && holding.serial !== this.#files?.certificate?.serial;
     this.#stored.behindSince = isBehind ? (this.#stored.behindSince ?? this.#files?.certificate?.issuedAt) : undefined;
+    this.#stored.staleSince = isBehind ? (this.#stored.staleSince ?? this.#behindPastGrace()) : undefined;
     const hasRereadRoots = this.#rootsReadWith > (this.#holdings.state.held ?? Infinity);
     // A server shows on its ports what it holds, so those come first.
     const havePortsBeenTried = !config.otherPorts?.length || this.#stored.portsTried !== undefined;
@@ -171,7 +174,7 @@ export class AppObserver {
       : Infinity;
     state.writeJson(STATE_FILE, this.#stored);
     if (!config.verifyPorts) return;
-    if (holding?.evidence === 'handshake' && this.#staleSince()) metrics.served('stale');
+    if (holding?.evidence === 'handshake' && this.#stored.staleSince) metrics.served('stale');
     else if (!this.#haveAllPortsAnswered()) metrics.served('unknown');
     else if (!isBehind) metrics.served('current');
   }
@@ -188,7 +191,7 @@ export class AppObserver {
       isFixed: (pair && pair.renewAt === undefined) || undefined,
       holds,
       mayHold: holds || this.#seesEveryRead ? undefined : this.#holdings.first(),
-      staleSince: this.#staleSince(),
+      staleSince: this.#stored.staleSince,
       rereads: this.#connections.wasAnyOpen ? 'on-connect' : this.#holdings.rereads(),
       portsTried: this.#stored.portsTried === certificate?.serial ? this.#stored.portsTried : undefined,
       silentPort: this.#ports.silentPort(),
@@ -203,17 +206,18 @@ export class AppObserver {
     if (!this.#files) return 0;
     const { clock, config } = this.#context;
     const { pair, at, isFirst, areRequested } = this.#files;
-    const delayMs = reportDelayMs(this.#shorterLived(), config);
+    const reloadMs = Math.max(this.#reloader.triedBy - at, 0);
+    const delayMs = reportDelayMs(this.#shorterLived(), config, reloadMs);
     const ends = [0];
     if (isFirst && !(this.#holding() && this.#haveAllPortsAnswered())) {
       const wait = Math.min(FIRST_READ_MS, lifetimeOf(pair) / 4);
       ends.push(Math.min(at + wait, this.#rehearsal.readyAt + READY_READ_MS));
     }
     const isCatchingUp =
-      this.#stored.behindSince !== undefined && !this.#staleSince() && config.reload?.kind !== 'evict';
+      this.#stored.behindSince !== undefined && !this.#stored.staleSince && config.reload?.kind !== 'evict';
     if (!areRequested && (isCatchingUp || this.#reloader.isPending)) ends.push(at + delayMs);
     const { addedAt, unread, check } = this.#trustFacts() ?? {};
-    if (addedAt && (unread || check === 'pending')) ends.push(addedAt + Math.min(delayMs, TRUST_DELAY_MS));
+    if (addedAt && (unread || check === 'pending')) ends.push(addedAt + Math.min(delayMs, reloadMs + TRUST_DELAY_MS));
     return Math.max(Math.min(Math.max(...ends) - clock.now(), FIRST_READ_MS + delayMs), 0);
   }
 
@@ -247,11 +251,12 @@ export class AppObserver {
     return first && { ...first, evidence: 'stated' };
   }
 
-  #staleSince(): number | undefined {
+  /** The grace starts when the reload has ended, since a command may take longer than the grace. */
+  #behindPastGrace(): number | undefined {
     const { clock, config } = this.#context;
     const { behindSince = Infinity } = this.#stored;
     const graceMs = config.reload?.kind === 'evict' ? 0 : reloadGraceMs(this.#shorterLived(), config);
-    return clock.now() - behindSince >= graceMs ? behindSince : undefined;
+    return clock.now() - Math.max(behindSince, this.#reloader.triedBy) >= graceMs ? behindSince : undefined;
   }
 
   /** After a lifetime is raised, the certificate that the app still holds leaves less time than the new one suggests. */
@@ -269,7 +274,8 @@ export class AppObserver {
     const facts = this.#trust.report(this.#seesEveryRead === true && this.#holdings.state.read !== undefined);
     const holding = this.#holding();
     // A port that is stuck on a certificate from before the newest root shows that no reload since then has worked.
-    const isStuck = holding?.evidence === 'handshake' && this.#staleSince() && holding.issuedAt < this.#trust.addedAt;
+    const isStuck =
+      holding?.evidence === 'handshake' && this.#stored.staleSince && holding.issuedAt < this.#trust.addedAt;
     return facts && isStuck ? { ...facts, reloaded: undefined } : facts;
   }
 }

@@ -41,9 +41,12 @@ export function reloadGraceMs(pair: Validity | undefined, config: CredentialConf
   return Math.min(Math.max(lifetimeOf(pair) / 10, 2000), isPrompt ? 10_000 : 60_000);
 }
 
-/** How long the issuer may hold back a report that is about to change. The renewal must not look overdue meanwhile. */
-export function reportDelayMs(pair: Validity | undefined, config: CredentialConfig): number {
-  return Math.min(reloadGraceMs(pair, config) + 1000, lifetimeOf(pair) / 20, MAX_REPORT_DELAY_MS);
+/**
+ * How long the issuer may hold back a report that is about to change. `reloadMs` is the time that it takes to tell the
+ * app. The renewal must not look overdue meanwhile.
+ */
+export function reportDelayMs(pair: Validity | undefined, config: CredentialConfig, reloadMs = 0): number {
+  return Math.min(reloadMs + reloadGraceMs(pair, config) + 1000, lifetimeOf(pair) / 20, MAX_REPORT_DELAY_MS);
 }
 
 /** The pause between handshakes on a port that has not shown the current certificate. */

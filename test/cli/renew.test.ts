@@ -143,19 +143,29 @@ test.for([
     'Failed',
   ],
 ])('the result at first and after the grace, when %s', async ([, options, report, verdict, ...results]) => {
+  const resultAfter = await follow(options);
+  expect([0, 70_000].map((ms) => resultAfter(ms, report, verdict))).toEqual(results);
+});
+
+test('a verdict from before the request does not fail a command that is within its time limit', async () => {
+  const [slow, failing] = await Promise.all([0, 1].map(() => follow({ reload: 'exec:true' })));
+  const old = by('reads', OLD);
+  expect([0, 29_000, 35_000].map((ms) => failing(ms, old, STALE))).toEqual(['Requested', 'Requested', 'Failed']);
+  expect(slow(0, old, STALE)).toBe('Requested');
+  expect([29_000, 38_000].map((ms) => slow(ms, { ...TOLD, ...old }, STALE))).toEqual(['Requested', 'Requested']);
+  expect(slow(39_000, { ...TOLD, ...by('reads', NEW) }, {})).toBe('Renewed');
+});
+
+/** Gives a function that shows `renew --wait` the pod's record, some time after the request. */
+async function follow(options) {
   const { putPod } = await storedPods();
   const annotations = Object.fromEntries(Object.entries(options).map(([key, value]) => [`podtls.io/${key}`, value]));
-  const record = { report: { certificate: NEW, requested: { request: 'ours' }, ...report }, ...verdict };
-  const pod = putPod('web', { annotations, records: { default: record } });
-  const progress = new RenewalProgress(
-    { result: 'Requested', steps: [] },
-    sidecarConfigOf(pod).credentials[0],
-    'ours',
-    () => {},
-  );
-  const resultAfter = (ms) => {
-    progress.look(pod, Date.now() + ms);
+  const [config] = sidecarConfigOf(putPod('web', { annotations })).credentials;
+  const progress = new RenewalProgress({ result: 'Requested', steps: [] }, config, 'ours', () => {});
+  const start = Date.now();
+  return (ms, report, verdict) => {
+    const record = { report: { certificate: NEW, requested: { request: 'ours' }, ...report }, ...verdict };
+    progress.look(putPod('web', { annotations, records: { default: record } }), start + ms);
     return progress.renewal.result;
   };
-  expect([resultAfter(0), resultAfter(70_000)]).toEqual(results);
-});
+}

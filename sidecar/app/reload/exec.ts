@@ -24,7 +24,10 @@ const SIGNALLED_ITSELF =
   'the command signalled PID 1, which is the shell of the reload container and not the app. ' +
   'A command cannot see the processes of the app, so use podtls.io/reload: signal:SIGNAL:PROCESS';
 
-export const execReload: ReloadMethod<ReloadOf<'exec'>> = { attempt: (_setting, context) => runCommand(context) };
+export const execReload: ReloadMethod<ReloadOf<'exec'>> = {
+  attempt: (_setting, context) => runCommand(context),
+  timeLimitMs: COMMAND_TIMEOUT_SECONDS * 1000,
+};
 
 async function runCommand({ config, clock, signal }: Context): Promise<void> {
   const shared = new StateStore(config.runnerDirectory ?? '');
@@ -43,7 +46,7 @@ async function runCommand({ config, clock, signal }: Context): Promise<void> {
   const send = (line: string): void => sendLine(shared.directory, line, runnerName(config.request.credential));
 
   send(id);
-  const code = await waitFor(STATUS_FILE, new RegExp(`^${id} (\\d+)\n`), COMMAND_TIMEOUT_SECONDS * 1000);
+  const code = await waitFor(STATUS_FILE, new RegExp(`^${id} (\\d+)\n`), execReload.timeLimitMs);
   if (code === '0') {
     // The shell may handle a signal only just after the command has ended.
     await clock.sleep(2 * POLL_MS, signal);

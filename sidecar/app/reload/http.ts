@@ -8,6 +8,7 @@ const TIMEOUT_MS = 10_000;
 
 export const httpReload: ReloadMethod<ReloadOf<'http'>> = {
   attempt: ({ url }, { signal }, pair) => callHook(url, pair, signal),
+  timeLimitMs: TIMEOUT_MS,
 };
 
 /** POSTs to the app's reload hook. `pair` is offered to an app that demands a client certificate. */

@@ -41,6 +41,7 @@ export class Reloader {
   #isRunning = false;
   #pause: AbortController | undefined;
   #attempt: Promise<unknown> | undefined;
+  #triedBy = 0;
 
   constructor(context: Context, isAppStarting: () => boolean, reloaded: (generation: string) => void) {
     this.#context = context;
@@ -56,6 +57,11 @@ export class Reloader {
   /** Whether the app has yet to be told of the latest files. */
   get isPending(): boolean {
     return this.#isRunning;
+  }
+
+  /** When the first attempt for the latest files ended, or must end if it still runs. Retries do not move this time. */
+  get triedBy(): number {
+    return this.#triedBy;
   }
 
   /** Whether the app has been told of the latest files, or started with them. */
@@ -85,14 +91,18 @@ export class Reloader {
   /** Newer files wait for an attempt to end, since it may be halfway through a change of the app. */
   async #run(setting: Reload, method: ReloadMethod): Promise<void> {
     const { clock, signal } = this.#context;
+    let tried: Published | undefined;
     this.#isRunning = true;
     try {
       for (let failures = 0; this.#latest && this.#latest.generation !== this.#state?.generation && !signal.aborted; ) {
         const published = this.#latest;
+        if (published !== tried) this.#triedBy = clock.now() + method.timeLimitMs;
+        tried = published;
         const attempt = this.#tell(setting, method, published);
         this.#attempt = attempt.catch(() => {});
         const hasSucceeded = await attempt.finally(() => {
           this.#attempt = undefined;
+          this.#triedBy = Math.min(this.#triedBy, clock.now());
         });
         failures = hasSucceeded || published !== this.#latest ? 0 : failures + 1;
         if (failures === 0) continue;

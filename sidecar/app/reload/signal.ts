@@ -23,6 +23,7 @@ const MAX_LISTED_NAMES = 12;
 
 export const signalReload: ReloadMethod<ReloadOf<'signal'>> = {
   attempt: async (setting) => signalTopmost(setting.process, setting.signal),
+  timeLimitMs: 0,
   // Nothing shows when the app has finished, and slapd can crash on a handshake during its reload.
   afterMs: 1000,
   restartsApp: ({ signal }) => ENDING.includes(signal),

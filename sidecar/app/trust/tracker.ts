@@ -124,6 +124,7 @@ export class TrustTracker {
     const { clock, config, log } = this.#context;
     const findings = new Map<number, Finding>();
     const certificates = new CheckCertificates(this.#context);
+    await this.#app.reloadEnded();
     const startedAt = clock.now();
     for (let attempts = 1; this.#input && !signal.aborted; attempts++) {
       const input = this.#input;

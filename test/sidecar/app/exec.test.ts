@@ -8,54 +8,16 @@ import { expect, test } from 'vitest';
 import { ROUTES } from '../../../shared/contract/protocol.ts';
 import { RUNNER_SCRIPT, STOPPING_SCRIPT } from '../../../shared/contract/reload-command.ts';
 import { lastLines } from '../../../sidecar/app/reload/output.ts';
-import { eventually, POD_IPS, startRig } from '../../support/rig.ts';
-import { startClass } from '../../support/running-pods.ts';
+import { eventually, startRig } from '../../support/rig.ts';
 import { metric, reissue } from './app.ts';
+import { startWithCommand } from './command.ts';
 
 const SHELLS = [['sh'], ['bash', '--posix'], ['busybox', 'sh']].filter(([name]) => !spawnSync(name, ['--help']).error);
 const RELOADS = 'podtls_reloads_total';
 
-/** A pod that reloads by `command`, which runs in a folder of its own. */
-async function start(cleanUp, command, shell = ['sh']) {
-  const world = await startClass(cleanUp);
-  const { rig, clock } = world;
-  const [shared, work] = ['shared', 'work'].map((name) => mkdtempSync(join(tmpdir(), `podtls-${name}-`)));
-  cleanUp(() => [shared, work].map((folder) => rmSync(folder, { recursive: true, maxRetries: 5 })));
-  const pod = await rig.createPod({ annotations: { reload: `exec:${command}` } });
-  const [config] = pod.config.credentials;
-  config.runnerDirectory = shared;
-  await pod.reportIPs(POD_IPS);
-  pod.startSidecar({ podIPs: POD_IPS, clock });
-  await pod.gate(POD_IPS, 30_000);
-  world.markStarted('web');
-  /** Until the rehearsal, a failure is not reported. */
-  const rehearse = () => world.renew(pod, 66_000);
-  async function startRunner() {
-    const args = [...shell.slice(1), '-c', RUNNER_SCRIPT, 'runner', shared, config.reload.command];
-    const runner = spawn(shell[0], args, { cwd: work, stdio: 'ignore' });
-    cleanUp(() => runner.kill('SIGKILL'));
-    await eventually(() => expect(existsSync(join(shared, 'requests'))).toBe(true));
-    return runner;
-  }
-  const failures = () => rig.events().filter(({ reason }) => reason === 'ReloadFailed');
-  const failedWith = (text) =>
-    world.soon(() => expect(failures()).toMatchObject([{ type: 'Warning', message: expect.stringMatching(text) }]));
-  return {
-    rig,
-    pod,
-    clock,
-    work,
-    startRunner,
-    rehearse,
-    failures,
-    failedWith,
-    read: (name) => readFileSync(join(work, name), 'utf8'),
-  };
-}
-
 test.concurrent.for(SHELLS)('%s runs the text unchanged, and ends on SIGTERM', async (shell, t) => {
   const text = `$HOME $(id) $$ "two  words" \\n é ,`;
-  const { rig, pod, startRunner, read } = await start(
+  const { rig, pod, startRunner, read } = await startWithCommand(
     t.onTestFinished,
     `printf %s '${text}' >> said\n>>said echo ,`,
     shell,
@@ -72,7 +34,10 @@ test.concurrent.for(SHELLS)('%s runs the text unchanged, and ends on SIGTERM', a
 
 test.concurrent("a failure's last lines are in one Event, until a retry succeeds", async (t) => {
   const command = 'test -e fixed && exit; seq 100000; echo "no such socket" >&2; exit 3';
-  const { pod, clock, work, startRunner, rehearse, failures, failedWith } = await start(t.onTestFinished, command);
+  const { pod, clock, work, startRunner, rehearse, failures, failedWith } = await startWithCommand(
+    t.onTestFinished,
+    command,
+  );
   await startRunner();
   await rehearse();
   await failedWith(/exited with 3: 99992\n[\d\n]*100000\nno such socket$/);
@@ -87,7 +52,11 @@ test.runIf(process.platform === 'linux').for(SHELLS)(
   'in %s the time limit kills the command and its children',
   async (shell, t) => {
     const command = `trap '' TERM; echo waiting; sleep 100 & echo $! > child; wait`;
-    const { rig, pod, clock, startRunner, rehearse, failedWith, read } = await start(t.onTestFinished, command, shell);
+    const { rig, pod, clock, startRunner, rehearse, failedWith, read } = await startWithCommand(
+      t.onTestFinished,
+      command,
+      shell,
+    );
     await startRunner();
     await rehearse();
     const child = await eventually(() => /^\d+/.exec(read('child'))[0]);
@@ -136,7 +105,7 @@ test.runIf(process.platform === 'linux').for(SHELLS)('in %s a child ends with it
 });
 
 test.concurrent('a runner that is not running is named, and gets the command once it is', async (t) => {
-  const { clock, startRunner, rehearse, failedWith, read } = await start(t.onTestFinished, 'echo > ran');
+  const { clock, startRunner, rehearse, failedWith, read } = await startWithCommand(t.onTestFinished, 'echo > ran');
   await rehearse();
   await failedWith(/container podtls-reload, which runs the command, is not running/);
   await startRunner();
@@ -146,7 +115,7 @@ test.concurrent('a runner that is not running is named, and gets the command onc
 test.concurrent.for(SHELLS.flatMap((shell) => ['HUP', 'TERM'].map((signal) => [signal, ...shell])))(
   'a command that sends %s to the shell %s, as if that were the app, fails',
   async ([signal, ...shell], t) => {
-    const { work, startRunner, rehearse, failedWith } = await start(
+    const { work, startRunner, rehearse, failedWith } = await startWithCommand(
       t.onTestFinished,
       `kill -${signal} $(cat pid)`,
       shell,
