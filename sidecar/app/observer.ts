@@ -83,6 +83,7 @@ export class AppObserver {
     const reloadEnded = (): Promise<void> => this.#reloader.idle();
     this.#ports = new PortChecker(context, {
       reloadEnded,
+      graceEndsAt: () => this.#graceEndsAt(),
       served: (port, fingerprint) => {
         // The handshake may have made the app read its key.
         this.#takeReads();
@@ -164,7 +165,10 @@ export class AppObserver {
     const holding = this.#holding();
     const isBehind = holding !== undefined && holding.serial !== this.#files?.certificate?.serial;
     this.#stored.behindSince = isBehind ? (this.#stored.behindSince ?? this.#files?.certificate?.issuedAt) : undefined;
-    this.#stored.staleSince = isBehind ? (this.#stored.staleSince ?? this.#behindPastGrace()) : undefined;
+    const graceEndsAt = this.#graceEndsAt();
+    // The app may have caught up since an earlier handshake.
+    const isLate = clock.now() >= graceEndsAt && !this.#ports.hasYetToDial(holding?.port, graceEndsAt);
+    this.#stored.staleSince = isLate || this.#stored.staleSince ? this.#stored.behindSince : undefined;
     const hasRereadRoots = this.#rootsReadWith > (this.#holdings.state.held ?? Infinity);
     // A server shows on its ports what it holds, so those come first.
     const havePortsBeenTried = !config.otherPorts?.length || this.#stored.portsTried !== undefined;
@@ -252,11 +256,11 @@ export class AppObserver {
   }
 
   /** The grace starts when the reload has ended, since a command may take longer than the grace. */
-  #behindPastGrace(): number | undefined {
-    const { clock, config } = this.#context;
+  #graceEndsAt(): number {
+    const { config } = this.#context;
     const { behindSince = Infinity } = this.#stored;
     const graceMs = config.reload?.kind === 'evict' ? 0 : reloadGraceMs(this.#shorterLived(), config);
-    return clock.now() - Math.max(behindSince, this.#reloader.triedBy) >= graceMs ? behindSince : undefined;
+    return Math.max(behindSince, this.#reloader.triedBy) + graceMs;
   }
 
   /** After a lifetime is raised, the certificate that the app still holds leaves less time than the new one suggests. */

@@ -14,6 +14,8 @@ import { PROTOCOLS } from './start-tls.ts';
 export interface PortListener {
   /** Resolves once no reload is under way. */
   reloadEnded(): Promise<void>;
+  /** When the app's time to take the certificate ends. Infinity while it is not behind. */
+  graceEndsAt(): number;
   /** `fingerprint` is undefined if the port showed no certificate. */
   served(port: number, fingerprint: string | undefined): 'current' | 'old' | 'unknown';
 }
@@ -36,6 +38,7 @@ export class PortChecker {
   readonly #listener: PortListener;
   readonly #notTls: number[];
   readonly #silent = new Map<number, { since: number; cause: string }>();
+  readonly #dialledAt = new Map<number, number>();
   #running: AbortController | undefined;
 
   constructor(context: Context, listener: PortListener) {
@@ -47,6 +50,11 @@ export class PortChecker {
   /** The ports that are checked after each change, without those that speak no TLS. */
   get ports(): VerifyPort[] {
     return (this.#context.config.verifyPorts ?? []).filter(({ port }) => !this.#notTls.includes(port));
+  }
+
+  /** Whether the port will be dialled again, and has not been since `time`. */
+  hasYetToDial(port: number | undefined, time: number): boolean {
+    return this.ports.some((each) => each.port === port && (this.#dialledAt.get(port) ?? 0) < time);
   }
 
   /** A wrong port would otherwise look like an app that is never behind. One that was only inferred may well be closed. */
@@ -89,21 +97,24 @@ export class PortChecker {
       // Each of these handshakes is an error in the app's log, or a failed login.
       const isCounted =
         outcome !== 'closed' && (countsAsFailedLogin || (outcome === 'failed' && config.arePortsInferred));
-      await clock.sleep(
-        isCounted ? countedCheckPauseMs(++counted, reloadGraceMs(pair, config)) : portCheckPauseMs(attempts, pair),
-        signal,
-      );
+      const graceEndsAt = this.#listener.graceEndsAt();
+      const untilLastCheckMs = this.hasYetToDial(verifyPort.port, graceEndsAt) ? graceEndsAt - clock.now() : Infinity;
+      const pauseMs = isCounted
+        ? countedCheckPauseMs(++counted, reloadGraceMs(pair, config))
+        : Math.min(portCheckPauseMs(attempts, pair), Math.max(untilLastCheckMs, 0));
+      await clock.sleep(pauseMs, signal);
     }
   }
 
   async #dial(verifyPort: VerifyPort, pair: KeyPair, signal: AbortSignal, isRepeated: boolean): Promise<Outcome> {
-    const { podIPs, state, log } = this.#context;
+    const { clock, podIPs, state, log } = this.#context;
     const { port } = verifyPort;
     if (signal.aborted) return 'done';
     const answer = await servedCertificate(appAddresses(podIPs), verifyPort, pair, !isRepeated).catch(
       (error: NodeJS.ErrnoException) => error,
     );
     if (signal.aborted) return 'done';
+    this.#dialledAt.set(port, clock.now());
     if (Buffer.isBuffer(answer)) {
       const served = this.#listener.served(port, hash('sha256', answer, 'base64url'));
       this.#noteSilence(port, served === 'unknown' ? NOT_OURS : undefined);

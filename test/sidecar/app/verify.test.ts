@@ -81,6 +81,24 @@ test.concurrent('a port named https is checked with no annotation, and its hands
   await world.soon(() => expect(world.health().reason).toBe('ServedCertificateStale'));
 });
 
+test.concurrent('an app that takes its certificate in the last second of its grace is never stale', async (t) => {
+  const world = await startClass(t.onTestFinished);
+  const server = tlsServer();
+  const pod = await world.startPod('web', {}, withPort(await listen(server, t.onTestFinished), 'https'));
+  server.setSecureContext(filesOf(pod));
+  const isCurrent = () => expect(world.record().report.holds.serial).toBe(pod.certificate().serialNumber);
+  await world.soon(isCurrent);
+  const loadsAt = world.clock.now() + 66_000 + 59_000;
+  server.prependListener('connection', () => world.clock.now() >= loadsAt && server.setSecureContext(filesOf(pod)));
+  await world.renew(pod, 66_000);
+  const gauges = new Set();
+  await world.soon(async () => {
+    gauges.add(await metric(pod, STALE));
+    isCurrent();
+  }, 100_000);
+  expect(gauges).not.toContain(1);
+});
+
 test.concurrent("a port that serves someone else's certificate is never stale", async (t) => {
   const world = await startClass(t.onTestFinished);
   const server = tlsServer(filesOf(await world.startPod('other')));
