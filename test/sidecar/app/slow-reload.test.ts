@@ -7,7 +7,8 @@ import { eventually } from '../../support/rig.ts';
 import { listen, metric, reissue } from './app.ts';
 import { startWithCommand } from './command.ts';
 
-const COMMAND = ': >started; until rm go; do sleep 0.1; done';
+/** It also ends once its folder is gone, so that a test which fails leaves nothing running. */
+const COMMAND = ': >started; until rm go; do [ -d "$PWD" ] || exit; sleep 0.1; done';
 /** Past the default grace of 10 s and the delay of a report, and well within the command's time limit. */
 const SLOW_MS = 15_000;
 
