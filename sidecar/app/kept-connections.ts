@@ -3,7 +3,7 @@
  * its key only for a new connection, and keeps its connections open. By reads alone it looks like an app that never rereads.
  */
 import type { Context } from '../context.ts';
-import { readSocketTable } from './socket-table.ts';
+import { readSocketTable, type SocketRow } from './socket-table.ts';
 
 const MAX_RECONNECT_MS = 300_000;
 
@@ -39,9 +39,13 @@ export class KeptConnections {
 /** The sockets' inodes, for the connections that the pod has made to others than itself and the issuer. */
 function outgoingConnections({ podIPs, issuerPort }: Context): string[] {
   const sockets = readSocketTable();
-  const listening = new Set(sockets.filter(({ isListening }) => isListening).map(({ local }) => local.port));
+  const listening = new Set(
+    sockets.filter(({ isListening }) => isListening).map(({ local }) => `${local.ip} ${local.port}`),
+  );
+  const isIncoming = ({ ip, port }: SocketRow['local']): boolean =>
+    [ip, '0.0.0.0', '::'].some((address) => listening.has(`${address} ${port}`));
   return sockets
-    .filter(({ isEstablished, local }) => isEstablished && !listening.has(local.port) && podIPs.includes(local.ip))
+    .filter(({ isEstablished, local }) => isEstablished && !isIncoming(local) && podIPs.includes(local.ip))
     .filter(({ local, remote }) => local.ip !== remote.ip && remote.port !== issuerPort)
     .map(({ inode }) => inode);
 }

@@ -153,6 +153,10 @@ async function startConnectedClient(t, podIP, spec = {}) {
   const socket = connect({ port, host: '127.0.0.1', localAddress: podIP });
   t.onTestFinished(() => void socket.destroy());
   await once(socket, 'connect');
+  // A listener with the same port on another address does not make the connection an incoming one.
+  const other = createServer().listen(socket.localPort, podIP.replace('127.0.', '127.1.'));
+  t.onTestFinished(() => void other.close());
+  await once(other, 'listening');
   const owner = world.putReplicaSet('web', 1);
   const pod = await world.startPod('web', {}, { owner, reads: ['tls.key', 'ca.crt'], podIPs: [podIP], spec });
   await world.renew(pod, REHEARSAL);
